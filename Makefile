@@ -1,0 +1,45 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+PIP := .venv/bin/python -m pip
+
+C_FILES = $(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp')
+
+.PHONY: build demo test test-c test-python lint format
+
+.venv/.build: requirements-build.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) install --quiet 'pip>=24'
+	$(PIP) install --quiet -r $<
+	touch $@
+
+.venv/.dev: requirements-dev.txt .venv/.build
+	$(PIP) install --quiet -r $<
+	touch $@
+
+build: .venv/.build
+	$(PIP) install --quiet --no-build-isolation -C build-dir=build/wheel \
+	    -C cmake.define.FOOTHILL_WERROR=$(if $(CI),ON,OFF) .
+
+demo: build
+	.venv/bin/python examples/demo.py
+
+test: lint test-c test-python
+
+test-c: .venv/.build
+	cmake -S . -B build/c -G Ninja -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=ON
+	cmake --build build/c
+	ctest --test-dir build/c --output-on-failure
+
+test-python: build .venv/.dev
+	.venv/bin/python -m pytest
+
+lint: build .venv/.dev
+	clang-format --dry-run --Werror $(C_FILES)
+	ruff format --check .
+	ruff check .
+	mypy
+
+format: .venv/.dev
+	clang-format -i $(C_FILES)
+	ruff format .
+	ruff check --fix .

@@ -1,0 +1,1 @@
+"""The Ascend NPU device for PyTorch, emulated on the CPU by Foothill."""
