@@ -18,6 +18,7 @@
 #include <foothill/format.h>
 #include <foothill/host.h>
 #include <foothill/memory.h>
+#include <foothill/random.h>
 #include <foothill/sanitizer.h>
 #include <foothill/status.h>
 #include <foothill/stream.h>
