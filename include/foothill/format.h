@@ -62,7 +62,7 @@ typedef struct {
  * A c0 of 0 asks for the default: what the format's name fixes, else 32 for 1-byte
  * elements and 16 for the rest. The NZ formats need rank 2 or more. NC1HWC0 and FRACTAL_Z take
  * ranks 1 to 4, reading lower ranks as (1,C,1,1), (1,C,H,1) and (1,C,H,W). NDHWC and the 3-D
- * formats need rank 5. The base formats take any rank.
+ * formats need rank 5. The base formats take any rank. A format without blocks ignores c0.
  */
 FH_API FH_NODISCARD fh_status fh_layout_init(fh_layout *layout, fh_format format, size_t item_size,
                                              int32_t rank, const int64_t *shape, int32_t c0,
