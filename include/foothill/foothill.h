@@ -17,6 +17,7 @@
 #include <foothill/dtype.h>
 #include <foothill/format.h>
 #include <foothill/host.h>
+#include <foothill/int4.h>
 #include <foothill/memory.h>
 #include <foothill/random.h>
 #include <foothill/sanitizer.h>
