@@ -19,6 +19,19 @@ FH_API bool fh_sanitizer_enabled(void);
 FH_API FH_NODISCARD fh_status fh_sanitizer_access(fh_stream stream, const char *name,
                                                   const fh_view *view, bool writes, fh_error *err);
 
+typedef struct {
+    const char *file; /**< lasts as long as the process; NULL if the line is unknown */
+    int32_t line;
+} fh_source_line;
+
+/**
+ * Lets reports name source lines: locate gives the line that the calling thread is running.
+ *
+ * It is called with none of the library's locks held, also from the SIGSEGV handler of a thread
+ * that has touched pinned memory too early.
+ */
+FH_API void fh_sanitizer_set_locator(fh_source_line (*locate)(void));
+
 FH_END_DECLS
 
 #endif

@@ -1,7 +1,7 @@
 #include "core/error.h"
 #include "device/memory.h"
 #include "device/queue.h"
-#include "device/settings.h"
+#include "device/sanitizer.h"
 
 #include <pthread.h>
 
@@ -63,8 +63,8 @@ fh_status fh_device_synchronize(int device, fh_error *err)
 {
     FH_TRY(fh_require_device(device, err));
     for (int id = 0; id < FH_STREAMS_PER_DEVICE; id++)
-        FH_TRY(fh_stream_synchronize((fh_stream){device, id}, err));
-    return FH_OK;
+        FH_TRY(fh_stream_take_turn((fh_stream){device, id}, err));
+    return fh_is_sanitizing() ? fh_sanitize_device_done(device, err) : FH_OK;
 }
 
 /* A child inherits no held lock and no unfinished work. Workers need the pools, so they go first.
@@ -72,6 +72,7 @@ fh_status fh_device_synchronize(int device, fh_error *err)
 static void before_fork(void)
 {
     fh_queues_pause();
+    fh_sanitizer_lock();
     fh_pools_lock();
     fh_events_lock();
 }
@@ -80,6 +81,7 @@ static void after_fork_in_parent(void)
 {
     fh_events_unlock();
     fh_pools_unlock();
+    fh_sanitizer_unlock();
     fh_queues_resume();
 }
 

@@ -1,5 +1,7 @@
 #include "core/error.h"
+#include "device/order.h"
 #include "device/queue.h"
+#include "device/sanitizer.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -10,6 +12,7 @@ typedef struct {
     fh_queue *queue;
     uint64_t count; /* reached when the queue has finished this much */
     struct timespec time;
+    uint64_t clock[]; /* the sanitizer's, if it is on */
 } stream_mark;
 
 struct fh_event {
@@ -110,10 +113,12 @@ fh_status fh_event_record(fh_event *event, fh_stream stream, fh_error *err)
 {
     FH_TRY(require_event(event, err));
     FH_TRY(fh_require_stream(stream, err));
-    stream_mark *mark = calloc(1, sizeof *mark);
+    stream_mark *mark = calloc(1, sizeof *mark + (fh_is_sanitizing() ? fh_clock_bytes() : 0));
     if (!mark)
         return no_memory(err);
     atomic_init(&mark->holders, 1);
+    if (fh_is_sanitizing())
+        fh_sanitize_record(stream, mark->clock);
     mark->queue = fh_queue_of(stream);
     if (fh_queue_is_idle(mark->queue)) {
         clock_gettime(CLOCK_MONOTONIC, &mark->time);
@@ -137,10 +142,22 @@ fh_status fh_stream_wait_event(fh_stream stream, const fh_event *event, fh_error
     stream_mark *mark = hold_mark(event);
     if (!mark)
         return FH_OK;
+    if (fh_is_sanitizing())
+        fh_sanitize_wait(stream, mark->clock);
     fh_queue *queue = fh_queue_of(stream);
     const bool waits = mark->queue == queue || is_reached(mark) || submit(queue, run_wait, mark);
     drop_mark(mark);
     return waits ? FH_OK : no_memory(err);
+}
+
+/* Drops the mark, which the host has seen reached. */
+static fh_status finish_waiting(stream_mark *mark, fh_error *err)
+{
+    fh_status status = fh_queue_take_failure(mark->queue, err);
+    if (status == FH_OK && fh_is_sanitizing())
+        status = fh_sanitize_event_done(mark->clock, err);
+    drop_mark(mark);
+    return status;
 }
 
 fh_status fh_event_query(const fh_event *event, bool *done, fh_error *err)
@@ -150,6 +167,8 @@ fh_status fh_event_query(const fh_event *event, bool *done, fh_error *err)
         return FH_FAIL(err, FH_ERR_ARGUMENT, "done is NULL");
     stream_mark *mark = hold_mark(event);
     *done = !mark || is_reached(mark);
+    if (mark && *done)
+        return finish_waiting(mark, err);
     drop_mark(mark);
     return FH_OK;
 }
@@ -161,8 +180,7 @@ fh_status fh_event_synchronize(const fh_event *event, fh_error *err)
     if (!mark)
         return FH_OK;
     fh_queue_wait(mark->queue, mark->count);
-    drop_mark(mark);
-    return FH_OK;
+    return finish_waiting(mark, err);
 }
 
 static fh_status read_time(const fh_event *event, struct timespec *time, fh_error *err)

@@ -3,13 +3,14 @@
 #include "core/error.h"
 #include "device/heap.h"
 #include "device/queue.h"
-#include "device/settings.h"
+#include "device/sanitizer.h"
 
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     SMALL_GRANULE_SHIFT = 9,
@@ -132,6 +133,9 @@ static bool reserve(memory_pool *pool, int device, fh_piece *piece)
 
 static fh_piece *take_piece(memory_pool *pool, int device, int64_t bytes)
 {
+    /* The sanitizer protects pinned memory by the page, so such a block shares none. */
+    if (device == FH_PINNED && fh_is_sanitizing())
+        bytes = fh_round_up(bytes ? bytes : 1, getpagesize());
     fh_heap *heap = bytes <= MAX_SMALL_BYTES ? &pool->small : &pool->large;
     const int64_t size = fh_round_up(bytes ? bytes : 1, (int64_t)1 << heap->granule_shift);
     fh_piece *piece = fh_heap_take(heap, size);
@@ -234,6 +238,8 @@ fh_status fh_malloc(int device, size_t bytes, void **data, fh_error *err)
     }
     if (!piece)
         return out_of_memory(device, bytes, err);
+    if (fh_is_sanitizing())
+        fh_sanitize_malloc(piece);
     *data = piece->block.data;
     return FH_OK;
 }
@@ -291,6 +297,8 @@ void fh_free(void *data)
     fh_piece *piece = fh_piece_find(data);
     if (!piece || piece->block.data != data)
         return;
+    if (fh_is_sanitizing())
+        fh_sanitize_free(piece);
     const int device = piece->block.device;
     for (uint64_t ids = piece->streams; ids; ids &= ids - 1)
         hold_until_done(piece, fh_queue_of((fh_stream){device, __builtin_ctzll(ids)}));

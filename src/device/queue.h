@@ -2,6 +2,7 @@
 #ifndef FH_DEVICE_QUEUE_H
 #define FH_DEVICE_QUEUE_H
 
+#include "core/error.h"
 #include "device/settings.h"
 
 #include <foothill/stream.h>
@@ -71,6 +72,16 @@ static inline void fh_queue_drain(fh_queue *queue)
 }
 
 void fh_queues_drain(void);
+
+/* Reports, once, that queued work failed. It was checked, so only memory can have been lacking. */
+static inline fh_status fh_queue_take_failure(fh_queue *queue, fh_error *err)
+{
+    if (atomic_load_explicit(&queue->failure, memory_order_relaxed) == FH_OK)
+        return FH_OK;
+    return FH_FAIL(
+        err, atomic_exchange(&queue->failure, FH_OK),
+        "NPU out of memory. The host refused a temporary for a queued copy, which was not made.");
+}
 
 /* Around a fork. While paused, every queue is empty and locked. */
 void fh_queues_pause(void);

@@ -28,11 +28,13 @@ struct fh_piece {
     fh_piece *before, *after;  /* its neighbours in memory */
     fh_piece *previous, *next; /* in its bin, while it is free */
     bool is_free;
-    bool is_live;               /* between fh_malloc and fh_free */
-    bool is_blocked;            /* its layout is */
-    int32_t holders;            /* the owner, and queued work */
-    uint64_t streams;           /* a bit for each id given to fh_block_record_stream */
-    struct fh_history *history; /* the sanitizer's */
+    bool is_live;     /* between fh_malloc and fh_free */
+    bool is_blocked;  /* its layout is */
+    int32_t holders;  /* the owner, and queued work */
+    uint64_t streams; /* a bit for each id given to fh_block_record_stream */
+    fh_stream home;   /* this and the next two are the sanitizer's */
+    uint64_t allocated_at;
+    struct fh_history *history;
     fh_layout layout;
 };
 
@@ -87,6 +89,16 @@ static inline fh_piece *fh_piece_find(const void *address)
         return NULL;
     const uintptr_t offset = (uintptr_t)address - (uintptr_t)piece->block.data;
     return offset < (uintptr_t)piece->block.bytes || offset == 0 ? piece : NULL;
+}
+
+static inline bool fh_is_on_device(const fh_piece *piece)
+{
+    return piece && piece->block.device >= 0;
+}
+
+static inline bool fh_is_pinned(const fh_piece *piece)
+{
+    return piece && piece->block.device == FH_PINNED;
 }
 
 /* AddressSanitizer cannot see into a pool unless it is told. */

@@ -1,5 +1,6 @@
 #include "core/error.h"
 #include "device/queue.h"
+#include "device/sanitizer.h"
 
 static _Thread_local int8_t current_ids[FH_MAX_DEVICES];
 
@@ -40,18 +41,13 @@ fh_status fh_stream_take_turn(fh_stream stream, fh_error *err)
     FH_TRY(fh_require_stream(stream, err));
     fh_queue *queue = fh_queue_of(stream);
     fh_queue_drain(queue);
-    if (atomic_load_explicit(&queue->failure, memory_order_relaxed) == FH_OK)
-        return FH_OK;
-    /* Copies are checked before they are queued, so only a temporary can have been refused. */
-    return FH_FAIL(err, atomic_exchange(&queue->failure, FH_OK),
-                   "NPU out of memory. The host refused a temporary for a copy that was queued on "
-                   "stream %d of NPU %d, and the copy was not made.",
-                   stream.id, stream.device);
+    return fh_queue_take_failure(queue, err);
 }
 
 fh_status fh_stream_synchronize(fh_stream stream, fh_error *err)
 {
-    return fh_stream_take_turn(stream, err);
+    FH_TRY(fh_stream_take_turn(stream, err));
+    return fh_is_sanitizing() ? fh_sanitize_stream_done(stream, err) : FH_OK;
 }
 
 fh_status fh_stream_query(fh_stream stream, bool *done, fh_error *err)

@@ -2,6 +2,7 @@
 #include "core/error.h"
 #include "device/memory.h"
 #include "device/queue.h"
+#include "device/sanitizer.h"
 #include "format/tensor.h"
 
 #include <foothill/copy.h>
@@ -13,12 +14,6 @@
 
 /* A smaller copy on an idle stream is over before a worker could wake. */
 enum { MIN_QUEUED_BYTES = 64 << 10 };
-
-/* A copy, and the blocks that its ends lie in. Those are NULL for ordinary host memory. */
-typedef struct {
-    const fh_view *dst, *src;
-    fh_piece *to, *from;
-} transfer;
 
 /* A view without elements may point past the end of its block, into another. */
 static fh_piece *piece_of(const fh_view *view)
@@ -33,27 +28,17 @@ static fh_piece *piece_of(const fh_view *view)
     return piece;
 }
 
-static transfer resolve(const fh_view *dst, const fh_view *src)
+static fh_copy_ends resolve(const fh_view *dst, const fh_view *src)
 {
-    return (transfer){dst, src, piece_of(dst), piece_of(src)};
-}
-
-static bool is_on_device(const fh_piece *piece)
-{
-    return piece && piece->block.device >= 0;
-}
-
-static bool is_pinned(const fh_piece *piece)
-{
-    return piece && piece->block.device == FH_PINNED;
+    return (fh_copy_ends){dst, src, piece_of(dst), piece_of(src)};
 }
 
 static uint32_t device_bit(const fh_piece *piece)
 {
-    return is_on_device(piece) ? 1U << piece->block.device : 0;
+    return fh_is_on_device(piece) ? 1U << piece->block.device : 0;
 }
 
-static uint32_t devices_of(const transfer *t)
+static uint32_t devices_of(const fh_copy_ends *t)
 {
     return device_bit(t->to) | device_bit(t->from);
 }
@@ -84,21 +69,21 @@ static bool is_whole_block(const fh_view *view, const fh_block *block)
            (!view->strides || view->strides[0] == 1);
 }
 
-static bool duplicates_storage(const transfer *t)
+static bool duplicates_storage(const fh_copy_ends *t)
 {
-    return is_on_device(t->to) && !t->to->block.layout && t->from && t->from->block.layout &&
+    return fh_is_on_device(t->to) && !t->to->block.layout && t->from && t->from->block.layout &&
            is_whole_block(t->dst, &t->to->block) && is_whole_block(t->src, &t->from->block) &&
            t->to->block.bytes == t->from->block.bytes;
 }
 
-static fh_status check(const transfer *t, fh_error *err)
+static fh_status check(const fh_copy_ends *t, fh_error *err)
 {
     const fh_tensor dst = tensor_of(t->dst, t->to);
     const fh_tensor src = tensor_of(t->src, t->from);
     return fh_tensor_copy_check(&dst, &src, err);
 }
 
-static fh_status copy_now(const transfer *t, fh_error *err)
+static fh_status copy_now(const fh_copy_ends *t, fh_error *err)
 {
     if (duplicates_storage(t)) {
         FH_TRY(fh_copy(t->dst, t->src, err));
@@ -150,13 +135,13 @@ static fh_status run_queued_copy(fh_work *work)
     return status;
 }
 
-static bool joins_pinned_and_device(const transfer *t)
+static bool joins_pinned_and_device(const fh_copy_ends *t)
 {
-    return (is_pinned(t->to) && is_on_device(t->from)) ||
-           (is_pinned(t->from) && is_on_device(t->to));
+    return (fh_is_pinned(t->to) && fh_is_on_device(t->from)) ||
+           (fh_is_pinned(t->from) && fh_is_on_device(t->to));
 }
 
-static fh_status queue_or_copy(const transfer *t, fh_error *err)
+static fh_status queue_or_copy(const fh_copy_ends *t, fh_error *err)
 {
     FH_TRY(check(t, err));
     int64_t count;
@@ -176,27 +161,34 @@ static fh_status queue_or_copy(const transfer *t, fh_error *err)
     return FH_OK;
 }
 
-static fh_status run(const transfer *t, bool non_blocking, fh_error *err)
+/* Makes the copy as the next work of its devices' streams. */
+static fh_status run_in_turn(const fh_copy_ends *t, fh_copy_maker *make, bool is_queued,
+                             fh_error *err)
 {
-    if (non_blocking && joins_pinned_and_device(t) && !fh_get_settings()->launch_blocking)
-        return queue_or_copy(t, err);
     FH_TRY(take_turns(devices_of(t), err));
-    return copy_now(t, err);
+    if (!fh_is_sanitizing())
+        return make(t, err);
+    FH_TRY(fh_check_copy(t->dst, t->src, err));
+    return fh_sanitize_copy(t, make, is_queued, err);
 }
 
 fh_status fh_transfer(const fh_view *dst, const fh_view *src, bool non_blocking, fh_error *err)
 {
     if (!dst || !src)
         return fh_check_copy(dst, src, err);
-    const transfer t = resolve(dst, src);
-    return run(&t, non_blocking, err);
+    const fh_copy_ends t = resolve(dst, src);
+    const bool is_queued =
+        non_blocking && joins_pinned_and_device(&t) && !fh_get_settings()->launch_blocking;
+    if (is_queued && !fh_is_sanitizing())
+        return queue_or_copy(&t, err);
+    return run_in_turn(&t, copy_now, is_queued, err);
 }
 
 static fh_status run_singly(const fh_view *dsts, const fh_view *srcs, size_t count,
                             bool non_blocking, fh_error *err)
 {
     for (size_t i = 0; i < count; i++) {
-        const transfer t = resolve(&dsts[i], &srcs[i]);
+        const fh_copy_ends t = resolve(&dsts[i], &srcs[i]);
         FH_TRY(check(&t, err));
     }
     for (size_t i = 0; i < count; i++)
@@ -207,9 +199,13 @@ static fh_status run_singly(const fh_view *dsts, const fh_view *srcs, size_t cou
 fh_status fh_transfer_list(const fh_view *dsts, const fh_view *srcs, size_t count,
                            bool non_blocking, fh_error *err)
 {
+    if (!dsts || !srcs)
+        return fh_copy_list(dsts, srcs, count, err);
+    if (fh_is_sanitizing())
+        return run_singly(dsts, srcs, count, non_blocking, err);
     uint32_t devices = 0;
-    for (size_t i = 0; dsts && srcs && i < count; i++) {
-        const transfer t = resolve(&dsts[i], &srcs[i]);
+    for (size_t i = 0; i < count; i++) {
+        const fh_copy_ends t = resolve(&dsts[i], &srcs[i]);
         if (is_blocked(t.to) || is_blocked(t.from) || duplicates_storage(&t) ||
             (non_blocking && joins_pinned_and_device(&t)))
             return run_singly(dsts, srcs, count, non_blocking, err);
@@ -247,10 +243,12 @@ fh_status fh_transfer_flatten(const fh_view *flat, const fh_view *parts, size_t 
     if (!flat || !parts)
         return fh_flatten(flat, parts, count, err);
     const fh_piece *to = piece_of(flat);
+    if (is_blocked(to) || fh_is_sanitizing())
+        return flatten_singly(flat, parts, count, err);
     uint32_t devices = device_bit(to);
     for (size_t i = 0; i < count; i++) {
         const fh_piece *from = piece_of(&parts[i]);
-        if (is_blocked(to) || is_blocked(from))
+        if (is_blocked(from))
             return flatten_singly(flat, parts, count, err);
         devices |= device_bit(from);
     }
@@ -258,30 +256,39 @@ fh_status fh_transfer_flatten(const fh_view *flat, const fh_view *parts, size_t 
     return fh_flatten(flat, parts, count, err);
 }
 
+static fh_status pack_now(const fh_copy_ends *t, fh_error *err)
+{
+    const fh_tensor src = tensor_of(t->src, t->from);
+    return fh_tensor_pack(t->to->block.data, t->to->block.layout, t->dst->dtype, &src, err);
+}
+
 fh_status fh_transfer_pack(void *block_data, fh_dtype dtype, const fh_view *src, fh_error *err)
 {
     fh_piece *to = fh_piece_find(block_data);
-    if (!is_on_device(to) || to->block.data != block_data || !to->block.layout || !src)
+    if (!fh_is_on_device(to) || to->block.data != block_data || !to->block.layout || !src)
         return FH_FAIL(err, FH_ERR_ARGUMENT,
                        "packing needs a source, and the start of a device block with a layout");
     const fh_layout *layout = to->block.layout;
     const fh_view image = {block_data, dtype, layout->rank, layout->shape, NULL, 0};
-    const transfer t = {&image, src, to, piece_of(src)};
-    FH_TRY(take_turns(devices_of(&t), err));
-    const fh_tensor from = tensor_of(src, t.from);
-    return fh_tensor_pack(block_data, layout, dtype, &from, err);
+    const fh_copy_ends t = {&image, src, to, piece_of(src)};
+    return run_in_turn(&t, pack_now, false, err);
 }
 
 static fh_status check_raw_range(const void *data, size_t bytes, const char *name, fh_error *err)
 {
     const fh_piece *piece = fh_piece_find(data);
-    if (!is_on_device(piece))
+    if (!fh_is_on_device(piece))
         return FH_FAIL(err, FH_ERR_ARGUMENT, "%s is not in device memory", name);
     const int64_t room = (char *)piece->block.data + piece->block.bytes - (const char *)data;
     if (bytes > (size_t)room)
         return FH_FAIL(err, FH_ERR_SHAPE, "the copy is of %zu bytes, but %s has only %" PRId64,
                        bytes, name, room);
     return FH_OK;
+}
+
+static fh_status copy_bytes_now(const fh_copy_ends *t, fh_error *err)
+{
+    return fh_copy(t->dst, t->src, err);
 }
 
 fh_status fh_transfer_raw(void *dst, const void *src, size_t bytes, fh_error *err)
@@ -293,7 +300,6 @@ fh_status fh_transfer_raw(void *dst, const void *src, size_t bytes, fh_error *er
     const int64_t size = (int64_t)bytes;
     const fh_view to = {dst, FH_UINT8, 1, &size, NULL, 0};
     const fh_view from = {(void *)src, FH_UINT8, 1, &size, NULL, 0};
-    const transfer t = resolve(&to, &from);
-    FH_TRY(take_turns(devices_of(&t), err));
-    return fh_copy(&to, &from, err);
+    const fh_copy_ends t = resolve(&to, &from);
+    return run_in_turn(&t, copy_bytes_now, false, err);
 }

@@ -7,3 +7,7 @@ foreach(source IN LISTS test_sources)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endforeach()
+
+foreach(function malloc calloc realloc aligned_alloc free mmap munmap pthread_create)
+  target_link_options(test_refused_memory PRIVATE LINKER:--wrap=${function})
+endforeach()

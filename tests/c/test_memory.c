@@ -1,21 +1,5 @@
 /* The caching allocator: blocks, their lookup, the statistics and the limits. */
-#include "check.h"
-
-#define MIB(count) ((int64_t)(count) << 20)
-
-static char *allocate(int device, int64_t bytes)
-{
-    void *data;
-    CHECK_OK(fh_malloc(device, (size_t)bytes, &data, &err));
-    return data;
-}
-
-static fh_memory_stats stats_of(int device)
-{
-    fh_memory_stats stats;
-    CHECK_OK(fh_memory_get_stats(device, &stats, &err));
-    return stats;
-}
+#include "device_check.h"
 
 static void start_afresh(int device)
 {

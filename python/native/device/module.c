@@ -1,5 +1,6 @@
 /* foothill._device: the settings, chips and memory limits that PyTorch has no interface for. */
 #include "errors.h"
+#include "source_line.h"
 
 #include <foothill/foothill.h>
 
@@ -103,6 +104,8 @@ static PyMethodDef methods[] = {
     {"chip", chip, METH_NOARGS, "The current chip's row of the table."},
     {"memory_limits", memory_limits, METH_VARARGS, "A device's capacity and usable fraction."},
     {"set_memory_fraction", set_memory_fraction, METH_VARARGS, "Limits a device's memory."},
+    {"locate_races", fh_py_locate_races, METH_O,
+     "Names Python lines, but for those in a tuple of folders."},
     {NULL, NULL, 0, NULL},
 };
 
