@@ -11,6 +11,8 @@
 #ifndef FOOTHILL_FOOTHILL_H
 #define FOOTHILL_FOOTHILL_H
 
+#include <foothill/card.h>
+#include <foothill/checkpoint.h>
 #include <foothill/chip.h>
 #include <foothill/copy.h>
 #include <foothill/device.h>
