@@ -24,3 +24,6 @@ set(TORCH_NPU_DESTINATION foothill_npu/torch_npu)
 install(FILES foothill.pth DESTINATION .)
 install(DIRECTORY torch_npu/ DESTINATION ${TORCH_NPU_DESTINATION}
         FILES_MATCHING PATTERN *.py PATTERN *.pyi)
+
+enable_language(CXX)
+add_subdirectory(../adapter adapter)

@@ -1,1 +1,14 @@
 """The Ascend NPU device for PyTorch, emulated on the CPU by Foothill."""
+
+import torch
+
+from . import _C, _backend, npu
+from ._dtypes import *
+
+if npu.is_available():
+    _backend.register(npu)
+
+    from ._formats import *
+else:
+    # Switched off: code that probes for the device finds the module, and no device.
+    torch.npu = npu  # type: ignore[attr-defined]

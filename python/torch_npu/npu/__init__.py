@@ -2,6 +2,7 @@
 
 from foothill._device import current_device, is_initialized
 
+from ._config import config
 from ._devices import (
     _get_device_index,
     _is_in_bad_fork,

@@ -1,0 +1,220 @@
+#include "host_call.hpp"
+
+#include "allocator.hpp"
+#include "storage.hpp"
+
+#include <ATen/EmptyTensor.h>
+#include <ATen/ExpandUtils.h>
+#include <ATen/NestedTensorImpl.h>
+#include <ATen/record_function.h>
+#include <c10/core/CPUAllocator.h>
+
+#include <cstring>
+
+namespace foothill {
+namespace {
+
+constexpr c10::DispatchKeySet lazy_bits({c10::DispatchKey::Conjugate, c10::DispatchKey::Negative,
+                                         c10::DispatchKey::ZeroTensor});
+
+at::Tensor same_view_of(c10::Storage storage, c10::DispatchKey key, const at::Tensor &like)
+{
+    const c10::DispatchKeySet keys = c10::DispatchKeySet(key) | (like.key_set() & lazy_bits);
+    at::Tensor view =
+        at::detail::make_tensor<c10::TensorImpl>(std::move(storage), keys, like.dtype());
+    view.unsafeGetTensorImpl()->set_sizes_and_strides(like.sizes(), like.strides(),
+                                                      like.storage_offset());
+    return view;
+}
+
+// A nested tensor is a flat buffer, and sizes that stay on the CPU whatever its device.
+at::Tensor buffer_of(const at::Tensor &nested)
+{
+    return at::native::get_nested_tensor_impl(nested)->get_unsafe_storage_as_tensor();
+}
+
+at::Tensor nested_over(const at::Tensor &buffer, const at::Tensor &like)
+{
+    const at::native::NestedTensorImpl *parts = at::native::get_nested_tensor_impl(like);
+    return at::detail::make_tensor<at::native::NestedTensorImpl>(buffer, parts->get_nested_sizes(),
+                                                                 parts->get_nested_strides(),
+                                                                 parts->get_storage_offsets());
+}
+
+void release_storage(void *storage)
+{
+    c10::raw::intrusive_ptr::decref(static_cast<c10::StorageImpl *>(storage));
+}
+
+// It holds the storage, in case a custom kernel keeps its argument.
+c10::DataPtr host_pointer_to(const c10::Storage &storage)
+{
+    c10::StorageImpl *impl = storage.unsafeGetStorageImpl();
+    c10::raw::intrusive_ptr::incref(impl);
+    return {const_cast<void *>(storage.data()), impl, release_storage, at::kCPU};
+}
+
+// The device storage that a CPU storage is an alias of, or null.
+c10::StorageImpl *lender_of(const c10::Storage &host)
+{
+    return host.data_ptr().cast_context<c10::StorageImpl>(release_storage);
+}
+
+// False if the kernel allocated it on another thread, or not through PyTorch.
+bool is_block_of(const c10::Storage &host, c10::DeviceIndex device)
+{
+    return host.data_ptr().get_deleter() == fh_free && fh_block_find(host.data())->device == device;
+}
+
+// Gives owner the bytes of a CPU storage. A block changes hands and leaves an alias behind.
+void hand_over(const c10::Storage &host, const c10::Storage &owner)
+{
+    owner.set_nbytes(host.nbytes());
+    if (is_block_of(host, owner.device().index())) {
+        c10::DataPtr data = std::move(host.mutable_data_ptr());
+        data.unsafe_set_device(owner.device());
+        owner.set_data_ptr_noswap(std::move(data));
+        host.set_data_ptr_noswap(host_pointer_to(owner));
+    } else if (host.nbytes() > 0) {
+        owner.set_data_ptr_noswap(owner.allocator()->allocate(host.nbytes()));
+        std::memcpy(owner.mutable_data(), host.data(), host.nbytes());
+    }
+}
+
+c10::Storage device_storage_for(const c10::Storage &host, c10::DeviceIndex device)
+{
+    if (c10::StorageImpl *lender = lender_of(host))
+        return {c10::intrusive_ptr<c10::StorageImpl>::reclaim_copy(lender)};
+    c10::Storage fresh({}, 0, device_allocator(device), /*resizable=*/true);
+    hand_over(host, fresh);
+    return fresh;
+}
+
+// The usual result, which nothing else refers to, only has to change its device.
+void adopt(const at::Tensor &result, c10::Device device)
+{
+    c10::StorageImpl *storage = result.storage().unsafeGetStorageImpl();
+    storage->mutable_data_ptr().unsafe_set_device(device);
+    storage->set_allocator(device_allocator(device.index()));
+    c10::TensorImpl *impl = result.unsafeGetTensorImpl();
+    impl->_change_backend_component_keys(device);
+    impl->set_storage_keep_dtype(result.storage());
+}
+
+// Dense and in the view's order of dimensions, so that results get the strides they would on the
+// CPU.
+at::Tensor unblocked_copy(const at::Tensor &tensor)
+{
+    RECORD_FUNCTION("npu::unblock", {});
+    const at::Tensor copy = at::detail::empty_strided_generic(
+        tensor.sizes(),
+        tensor.is_non_overlapping_and_dense()
+            ? tensor.strides().vec()
+            : at::infer_dense_strides(tensor.sizes(), tensor.strides()),
+        device_allocator(tensor.device().index()),
+        c10::DispatchKeySet(c10::DispatchKey::PrivateUse1), tensor.scalar_type());
+    transfer(copy, tensor);
+    return copy;
+}
+
+} // namespace
+
+const c10::Storage &HostCall::alias_of(const c10::Storage &storage)
+{
+    for (size_t i = 0; i < std::min(aliases_.size(), kFew); i++) {
+        if (aliases_[i].device == storage.unsafeGetStorageImpl())
+            return aliases_[i].host;
+    }
+    if (aliases_.size() >= kFew) {
+        const auto [entry, is_new] =
+            later_aliases_.try_emplace(storage.unsafeGetStorageImpl(), aliases_.size());
+        if (!is_new)
+            return aliases_[entry->second].host;
+    }
+    aliases_.push_back({storage.unsafeGetStorageImpl(),
+                        c10::Storage({}, storage.nbytes(), host_pointer_to(storage),
+                                     c10::GetCPUAllocator(), storage.resizable())});
+    return aliases_.back().host;
+}
+
+at::Tensor HostCall::lend(at::Tensor tensor, Use use)
+{
+    if (tensor.is_nested())
+        return nested_over(lend(buffer_of(tensor), use), tensor);
+    // Kernels do not resize an out= argument that is also an input, if they can see that it is.
+    for (size_t i = 0; i < std::min(operands_.size(), kFew); i++) {
+        if (operands_[i].device.is_same(tensor))
+            return operands_[i].host;
+    }
+
+    if (!tensor._is_zerotensor())
+        begin_access(operator_name_, tensor, use);
+    at::Tensor staged = blocked_layout_of(tensor.storage()) ? unblocked_copy(tensor) : at::Tensor();
+    const at::Tensor &plain = staged.defined() ? staged : tensor;
+    at::Tensor host = same_view_of(alias_of(plain.storage()), c10::DispatchKey::CPU, plain);
+    operands_.push_back({std::move(tensor), std::move(staged), host, use});
+    return host;
+}
+
+void HostCall::carry_back(const Operand &operand)
+{
+    const at::Tensor &host = operand.host;
+    const at::Tensor &plain = operand.staged.defined() ? operand.staged : operand.device;
+    const c10::Storage &alias = alias_of(plain.storage());
+    if (!lender_of(alias))
+        hand_over(alias, plain.storage()); // The kernel has grown it.
+
+    if (!host.storage().is_alias_of(alias) || host.sizes() != plain.sizes() ||
+        host.strides() != plain.strides() || host.storage_offset() != plain.storage_offset()) {
+        c10::TensorImpl *impl = plain.unsafeGetTensorImpl();
+        impl->set_storage_keep_dtype(device_storage_for(host.storage(), device_));
+        impl->set_sizes_and_strides(host.sizes(), host.strides(), host.storage_offset());
+        label_as_fresh(plain);
+    }
+    plain._set_conj(host.is_conj());
+
+    if (operand.staged.defined()) {
+        RECORD_FUNCTION("npu::reblock", {});
+        if (operand.device.sizes() != plain.sizes())
+            operand.device.resize_(plain.sizes());
+        transfer(operand.device, plain);
+    }
+}
+
+void HostCall::finish()
+{
+    for (const Operand &operand : operands_) {
+        if (operand.use == Use::Write)
+            carry_back(operand);
+    }
+}
+
+at::Tensor HostCall::take(at::Tensor result)
+{
+    if (!result.defined())
+        return result;
+    if (result.is_nested())
+        return nested_over(take(buffer_of(result)), result);
+    TORCH_CHECK_NOT_IMPLEMENTED(is_array(result), operator_name_, " gives a ", result.toString(),
+                                ", but the npu has no sparse or quantized tensors");
+
+    if (result.use_count() == 1 && result.storage().unique() &&
+        is_block_of(result.storage(), device_)) {
+        adopt(result, {kNpu, device_});
+    } else {
+        for (const Operand &operand : operands_) {
+            if (operand.host.is_same(result))
+                return operand.device;
+        }
+        const bool is_view_of_operand = lender_of(result.storage()) != nullptr;
+        result = same_view_of(device_storage_for(result.storage(), device_),
+                              c10::DispatchKey::PrivateUse1, result);
+        if (is_view_of_operand)
+            return result;
+    }
+    label_as_fresh(result);
+    begin_access(operator_name_, result, Use::Write);
+    return result;
+}
+
+} // namespace foothill
