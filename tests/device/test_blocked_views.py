@@ -27,7 +27,7 @@ WRITERS = {
     "in place": lambda view, values: view.add_(values.to(view.device)),
     "fill": lambda view, values: view.fill_(3),
     "out": lambda view, values: torch.mul(values.to(view.device), 2, out=view),
-    "mask": lambda view, values: view.index_put_((values > 50,), values.new_tensor(9)),
+    "mask": lambda view, values: view[None].index_put_((values[None] > 50,), values.new_tensor(9)),
 }
 
 
@@ -128,3 +128,10 @@ def test_set_adopts_the_storages_format():
 def test_dlpack_refuses_blocked_bytes(export):
     with pytest.raises(BufferError, match="blocked format"):
         export(in_format(ramp(15, 17)))
+
+
+def test_dlpack_shares_a_plain_tensor():
+    plain = ramp(3, 4).to("npu:1").T
+    shared = torch.from_dlpack(plain)
+    assert (shared.device, shared.data_ptr()) == (plain.device, plain.data_ptr())
+    assert_identical(shared + 1, ramp(3, 4).T + 1)

@@ -32,7 +32,7 @@ ROUND_TRIPS = SHARING_ROUND_TRIPS | {"pickle": lambda x: pickle.loads(pickle.dum
 TENSORS = {
     "nz": lambda: in_format(ramp(15, 17, dtype=torch.half)),
     "c0 8": lambda: in_format(ramp(15, 17, dtype=torch.int32), customize_dtype=3),
-    "float8": lambda: in_format(ramp(15, 17, dtype=torch.float8_e4m3fn), device="npu:1"),
+    "npu:1": lambda: in_format(ramp(15, 17, dtype=torch.bfloat16), device="npu:1"),
     "no padding": lambda: in_format(ramp(32, 64, dtype=torch.uint8)),
     "view": lambda: in_format(ramp(2, 15, 17)).mT[1, 3:],
     "other dtype": lambda: in_format(ramp(15, 17)).view(torch.int16),
@@ -61,6 +61,11 @@ def test_round_trip_keeps_sharing(round_trip):
     column.zero_()
     assert_identical(whole, torch.cat([ramp(15, 17)[:, :16], torch.zeros(15, 1)], 1))
     assert_identical(blocked, ramp(15, 17))
+
+
+def test_float8_is_saved_with_its_format():
+    original = in_format(ramp(15, 17, dtype=torch.float8_e4m3fn))
+    assert physical_bytes(torch.load(saved(original))) == physical_bytes(original)
 
 
 def test_metadata_has_upstreams_keys():
