@@ -4,7 +4,7 @@ PIP := .venv/bin/python -m pip
 
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp')
 
-.PHONY: build demo test test-c test-python lint format
+.PHONY: bench build demo test test-c test-python lint format
 
 .venv/.build: requirements-build.txt
 	$(PYTHON) -m venv .venv
@@ -22,6 +22,10 @@ build: .venv/.build
 
 demo: build
 	.venv/bin/python examples/demo.py
+
+# For example: make bench ARGS='permute --quick'. ARGS=--help lists the options.
+bench: build .venv/.dev
+	.venv/bin/python -m bench $(ARGS)
 
 test: lint test-c test-python
 

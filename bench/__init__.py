@@ -1,0 +1,1 @@
+"""Foothill's benchmark. docs/performance.md describes the method."""
