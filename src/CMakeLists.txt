@@ -21,17 +21,16 @@ macro(add_isa_level level vector_bytes)
   target_link_libraries(foothill_${level} PRIVATE foothill_internal)
   target_compile_definitions(foothill_${level}
                              PRIVATE FH_ISA=${level} FH_VECTOR_BYTES=${vector_bytes})
-  target_compile_options(foothill_${level} PRIVATE ${ARGN})
+  # The kernels count on the vectoriser, which must be free to evaluate both sides of a choice.
+  target_compile_options(foothill_${level} PRIVATE -O3 -fno-trapping-math ${ARGN})
   list(APPEND objects $<TARGET_OBJECTS:foothill_${level}>)
 endmacro()
 
-if(isa_sources)
 add_isa_level(generic 16)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2_flags -mavx2 -mfma -mf16c -mbmi2)
   add_isa_level(avx2 32 ${avx2_flags})
   add_isa_level(avx512 64 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
-endif()
 endif()
 
 add_library(foothill SHARED ${objects})

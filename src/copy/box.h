@@ -2,18 +2,14 @@
 #ifndef FH_COPY_BOX_H
 #define FH_COPY_BOX_H
 
+#include "kernels/convert.h"
+
 #include <foothill/view.h>
 
 /* Strides are in bytes, of any sign, and need not be multiples of the element's size. */
 typedef struct {
     int64_t size, dst_stride, src_stride;
 } fh_dim;
-
-/* What happens to each element. flags holds the FH_VIEW_* bits that the two sides differ in. */
-typedef struct {
-    fh_dtype dst, src;
-    uint32_t flags;
-} fh_cast;
 
 static inline fh_cast fh_cast_between(const fh_view *dst, const fh_view *src)
 {

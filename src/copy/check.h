@@ -11,6 +11,20 @@ FH_NODISCARD fh_status fh_check_cast(fh_cast cast, fh_error *err);
 /* Returns what fh_copy would, short of running out of memory. */
 FH_NODISCARD fh_status fh_check_copy(const fh_view *dst, const fh_view *src, fh_error *err);
 
+/* What a copy touches. */
+typedef struct {
+    int64_t dst_count, src_count;
+    fh_span dst, src;
+} fh_footprint;
+
+/* fh_check_copy, keeping what it found out. */
+FH_NODISCARD fh_status fh_measure_copy(const fh_view *dst, const fh_view *src,
+                                       fh_footprint *footprint, fh_error *err);
+
+/* Checks the parts' shapes alone, and adds up their elements. */
+FH_NODISCARD fh_status fh_count_parts(const fh_view *parts, size_t count, int64_t *total,
+                                      fh_error *err);
+
 /* Returns what fh_flatten would, short of running out of memory. */
 FH_NODISCARD fh_status fh_check_flatten(const fh_view *flat, const fh_view *parts, size_t count,
                                         fh_error *err);

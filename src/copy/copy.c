@@ -1,9 +1,40 @@
 #include <foothill/copy.h>
 
-#include "copy/check.h"
+#include "copy/pair.h"
 #include "core/error.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+
+/* Whether every element would be copied onto itself, as it is. */
+static bool changes_nothing(const fh_view *dst, const fh_view *src)
+{
+    if (dst->data != src->data || dst->dtype != src->dtype || dst->flags != src->flags)
+        return false;
+    fh_dim dims[FH_MAX_RANK];
+    const fh_box box = fh_box_between(dst, src, dims);
+    for (int32_t d = 0; d < box.rank; d++) {
+        if (dims[d].size > 1 && dims[d].dst_stride != dims[d].src_stride)
+            return false;
+    }
+    return true;
+}
+
+int64_t fh_staging_bytes(const fh_view *dst, const fh_view *src, const fh_footprint *footprint)
+{
+    const bool overlap = fh_spans_meet(footprint->dst, footprint->src) &&
+                         !changes_nothing(dst, src) && fh_views_overlap(dst, src);
+    return overlap ? footprint->src_count * fh_item_size(src->dtype) : 0;
+}
+
+fh_status fh_allocate_staging(void **staging, int64_t bytes, fh_error *err)
+{
+    *staging = bytes > 0 ? malloc((size_t)bytes) : NULL;
+    if (bytes > 0 && !*staging)
+        return FH_FAIL(err, FH_ERR_NO_MEMORY,
+                       "no memory for the %" PRId64 " bytes that an overlapping copy needs", bytes);
+    return FH_OK;
+}
 
 static void copy_disjoint(const fh_view *dst, const fh_view *src)
 {
@@ -12,62 +43,29 @@ static void copy_disjoint(const fh_view *dst, const fh_view *src)
     fh_copy_boxes(&box, 1, fh_cast_between(dst, src));
 }
 
+void fh_copy_pair(const fh_view *dst, const fh_view *src, void *staging)
+{
+    if (staging) {
+        const fh_view staged = {staging, src->dtype, src->rank, src->shape, NULL, src->flags};
+        copy_disjoint(&staged, src);
+        copy_disjoint(dst, &staged);
+    } else if (!changes_nothing(dst, src)) {
+        copy_disjoint(dst, src);
+    }
+}
+
 fh_status fh_copy(const fh_view *dst, const fh_view *src, fh_error *err)
 {
-    FH_TRY(fh_check_copy(dst, src, err));
-    if (!fh_views_overlap(dst, src)) {
-        copy_disjoint(dst, src);
+    const int64_t plain = dst && src ? fh_plain_bytes(dst, src) : 0;
+    if (plain) {
+        fh_copy_plain(dst, src, plain);
         return FH_OK;
     }
-    int64_t count;
-    FH_TRY(fh_view_count(src, &count, err));
-    fh_view staged = *src;
-    staged.strides = NULL;
-    staged.data = malloc((size_t)count * fh_dtype_size(src->dtype));
-    if (!staged.data)
-        return FH_FAIL(err, FH_ERR_NO_MEMORY, "no memory to stage an overlapping copy");
-    copy_disjoint(&staged, src);
-    copy_disjoint(dst, &staged);
-    free(staged.data);
-    return FH_OK;
-}
-
-fh_status fh_copy_list(const fh_view *dsts, const fh_view *srcs, size_t count, fh_error *err)
-{
-    if (count > 0 && (!dsts || !srcs))
-        return FH_FAIL(err, FH_ERR_ARGUMENT, "a list is NULL");
-    for (size_t i = 0; i < count; i++)
-        FH_TRY(fh_check_copy(&dsts[i], &srcs[i], err));
-    for (size_t i = 0; i < count; i++)
-        FH_TRY(fh_copy(&dsts[i], &srcs[i], err));
-    return FH_OK;
-}
-
-fh_status fh_flat_offsets(const fh_view *parts, size_t count, int64_t *offsets, fh_error *err)
-{
-    if (!offsets || (count > 0 && !parts))
-        return FH_FAIL(err, FH_ERR_ARGUMENT, "parts or offsets is NULL");
-    offsets[0] = 0;
-    for (size_t i = 0; i < count; i++) {
-        int64_t size;
-        FH_TRY(fh_check_shape(&parts[i], "a part", &size, err));
-        if (__builtin_add_overflow(offsets[i], size, &offsets[i + 1]))
-            return FH_FAIL(err, FH_ERR_OVERFLOW, "the parts overflow a 63-bit count");
-    }
-    return FH_OK;
-}
-
-fh_status fh_flatten(const fh_view *flat, const fh_view *parts, size_t count, fh_error *err)
-{
-    FH_TRY(fh_check_flatten(flat, parts, count, err));
-    char *next = flat->data;
-    for (size_t i = 0; i < count; i++) {
-        const fh_view slot = {next, flat->dtype, parts[i].rank, parts[i].shape, NULL, flat->flags};
-        int64_t size;
-        FH_TRY(fh_view_count(&slot, &size, err));
-        FH_TRY(fh_copy(&slot, &parts[i], err));
-        if (size > 0)
-            next += (size_t)size * fh_dtype_size(flat->dtype);
-    }
+    fh_footprint footprint;
+    void *staging;
+    FH_TRY(fh_measure_copy(dst, src, &footprint, err));
+    FH_TRY(fh_allocate_staging(&staging, fh_staging_bytes(dst, src, &footprint), err));
+    fh_copy_pair(dst, src, staging);
+    free(staging);
     return FH_OK;
 }

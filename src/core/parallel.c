@@ -5,7 +5,8 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-enum { MAX_SEATS = 128, PIECES_PER_SEAT = 8 };
+/* A grain is worth a thread, but it takes several to be worth cutting a thread's share again. */
+enum { MAX_SEATS = 128, PIECES_PER_SEAT = 8, GRAINS_PER_PIECE = 8 };
 
 static const fh_thread_pool *_Atomic application_pool;
 static atomic_int own_thread_count;
@@ -79,7 +80,7 @@ static void share_out(int64_t count, int64_t most_pieces, fh_range_fn *work, voi
         return;
     }
     const int seats = most_pieces < threads ? (int)most_pieces : threads;
-    const int64_t per_seat = most_pieces / seats;
+    const int64_t per_seat = (most_pieces / seats + GRAINS_PER_PIECE - 1) / GRAINS_PER_PIECE;
     const int pieces = seats * (per_seat < PIECES_PER_SEAT ? (int)per_seat : PIECES_PER_SEAT);
     shared_job shared = {work, job, count, seats, pieces, {0}};
     if (pool)

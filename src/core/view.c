@@ -102,12 +102,10 @@ fh_status fh_view_count(const fh_view *view, int64_t *count, fh_error *err)
 
 fh_span fh_view_span(const fh_view *view)
 {
-    uint64_t count = 1; /* may wrap before it meets a size of 0 */
-    for (int32_t d = 0; d < view->rank; d++)
-        count *= (uint64_t)view->shape[d];
+    const int64_t count = fh_element_count(view);
     fh_span span = {0, 0};
     if (count > 0)
-        (void)measure(view, (int64_t)count, &span);
+        (void)measure(view, count, &span);
     return span;
 }
 

@@ -2,6 +2,8 @@
 #ifndef FH_CORE_VIEW_H
 #define FH_CORE_VIEW_H
 
+#include "core/dtype.h"
+
 #include <foothill/view.h>
 
 /* The addresses from begin to end - 1. */
@@ -23,6 +25,20 @@ FH_NODISCARD fh_status fh_check_view(const fh_view *view, const char *name, int6
                                      fh_span *span, fh_error *err);
 
 /* The rest take views that passed the check. */
+
+static inline int64_t fh_element_count(const fh_view *view)
+{
+    uint64_t count = 1; /* may wrap before it meets a size of 0 */
+    for (int32_t d = 0; d < view->rank; d++)
+        count *= (uint64_t)view->shape[d];
+    return (int64_t)count;
+}
+
+/* What the elements would take if they were adjacent. */
+static inline int64_t fh_view_bytes(const fh_view *view)
+{
+    return fh_element_count(view) * fh_item_size(view->dtype);
+}
 
 /* From the view's lowest byte to its highest. {0, 0} if it has no elements. */
 fh_span fh_view_span(const fh_view *view);

@@ -2,123 +2,126 @@
 
 #include "core/dtype.h"
 
-#include <math.h>
+#include <foothill/view.h>
+
 #include <string.h>
 
+/* Between steps, a chunk of items waits in a buffer of this many bytes. */
+enum { CHUNK_BYTES = 1024 };
+
 typedef struct {
-    int exponent_bits, mantissa_bits;
-    bool has_infinity;
-} small_float;
+    fh_converter *converter;
+    const fh_cast_kernels *kernels;
+} route;
 
-static small_float small_float_of(fh_dtype dtype)
+static void add_step(route r, fh_cast_fn *run, int values, fh_dtype result)
 {
-    switch (dtype) {
-    case FH_FLOAT8_E4M3FN:
-        return (small_float){4, 3, false};
-    case FH_FLOAT8_E5M2:
-        return (small_float){5, 2, true};
-    case FH_FLOAT16:
-        return (small_float){5, 10, true};
-    default:
-        return (small_float){8, 7, true};
+    fh_converter *c = r.converter;
+    c->steps[c->step_count].run = run;
+    c->steps[c->step_count++].values = values;
+    const int fitting = CHUNK_BYTES >> __builtin_ctz((unsigned)(values * fh_dtypes[result].size));
+    c->chunk = fitting < c->chunk ? fitting : c->chunk;
+}
+
+static bool is_integer(fh_dtype dtype)
+{
+    return fh_dtypes[dtype].kind == FH_KIND_INTEGER;
+}
+
+static fh_dtype with_sign(fh_dtype dtype)
+{
+    return is_integer(dtype) ? FH_INT8 + 2 * __builtin_ctz(fh_dtypes[dtype].size) : dtype;
+}
+
+/* Where to stop on the way. PyTorch too makes small floats from float32, rounding twice. */
+static fh_dtype stopover(fh_dtype to, fh_dtype from)
+{
+    if (is_integer(to) && from == FH_BOOL)
+        return FH_UINT8;
+    return is_integer(to) && from == FH_FLOAT64 ? FH_INT32 : FH_FLOAT32;
+}
+
+static void add_real_cast(route r, fh_dtype to, fh_dtype from, int values)
+{
+    if (with_sign(to) == with_sign(from))
+        return;
+    fh_cast_fn *run = r.kernels->direct[to][from];
+    if (!run)
+        run = r.kernels->direct[with_sign(to)][from];
+    if (run) {
+        add_step(r, run, values, to);
+        return;
     }
+    add_real_cast(r, stopover(to, from), from, values);
+    add_real_cast(r, to, stopover(to, from), values);
 }
 
-static double decode_small(uint64_t bits, small_float f)
+static void add_cast(route r, fh_dtype to, fh_dtype from)
 {
-    const int width = f.exponent_bits + f.mantissa_bits, bias = (1 << (f.exponent_bits - 1)) - 1;
-    const int magnitude = (int)bits & ((1 << width) - 1), one = 1 << f.mantissa_bits;
-    const int exponent = magnitude / one, mantissa = magnitude % one;
-    double value = exponent ? ldexp(one + mantissa, exponent - bias - f.mantissa_bits)
-                            : ldexp(mantissa, 1 - bias - f.mantissa_bits);
-    if (exponent == 2 * bias + 1 && (f.has_infinity || mantissa == one - 1))
-        value = mantissa ? NAN : INFINITY;
-    return bits >> width ? -value : value;
-}
-
-static uint64_t encode_small(float value, small_float f)
-{
-    const int width = f.exponent_bits + f.mantissa_bits, bias = (1 << (f.exponent_bits - 1)) - 1;
-    const uint64_t sign = (uint64_t)(signbit(value) != 0) << width, nan = (1U << width) - 1;
-    const uint64_t largest = f.has_infinity ? nan >> f.mantissa_bits << f.mantissa_bits : nan - 1;
-    if (!isfinite(value))
-        return sign | (isnan(value) ? nan : largest);
-    const int exponent = value == 0 || ilogbf(value) < 1 - bias ? 1 - bias : ilogbf(value);
-    const double steps = nearbyint(ldexp(fabsf(value), f.mantissa_bits - exponent));
-    const uint64_t bits = ((uint64_t)(exponent + bias - 1) << f.mantissa_bits) + (uint64_t)steps;
-    return sign | (bits < largest ? bits : largest);
-}
-
-/* long double holds every value of every real dtype. */
-static long double read_real(const void *src, fh_dtype dtype)
-{
-    union {
-        uint64_t bits;
-        float f32;
-        double f64;
-    } in = {0};
-    memcpy(&in, src, fh_dtypes[dtype].size);
-    switch (dtype) {
-    case FH_BOOL:
-        return in.bits != 0;
-    case FH_INT8:
-        return (int8_t)in.bits;
-    case FH_INT16:
-        return (int16_t)in.bits;
-    case FH_INT32:
-        return (int32_t)in.bits;
-    case FH_INT64:
-        return (int64_t)in.bits;
-    case FH_FLOAT32:
-        return in.f32;
-    case FH_FLOAT64:
-        return in.f64;
-    default:
-        if (fh_dtypes[dtype].kind == FH_KIND_INTEGER)
-            return in.bits;
-        return decode_small(in.bits, small_float_of(dtype));
-    }
-}
-
-static void write_real(void *dst, fh_dtype dtype, long double value, bool exact, bool negate)
-{
-    union {
-        uint64_t bits;
-        float f32;
-        double f64;
-    } out = {0};
-    if (fh_dtypes[dtype].kind == FH_KIND_INTEGER) {
-        if (value >= 0x1p63L && value < 0x1p64L && (exact || dtype == FH_UINT64))
-            out.bits = (uint64_t)value;
-        else
-            out.bits = (uint64_t)(fabsl(value) < 0x1p63L ? (int64_t)value : INT64_MIN);
-        out.bits = negate ? -out.bits : out.bits;
-    } else if (dtype == FH_FLOAT64) {
-        out.f64 = (double)(negate ? -value : value);
+    const fh_dtype real_to = fh_dtypes[to].real, real_from = fh_dtypes[from].real;
+    if (fh_is_complex(from) && fh_is_complex(to)) {
+        add_real_cast(r, real_to, real_from, 2);
+    } else if (fh_is_complex(from) && to == FH_BOOL) {
+        add_real_cast(r, FH_BOOL, real_from, 2);
+        add_real_cast(r, FH_BOOL, FH_UINT16, 1);
     } else {
-        out.f32 = (float)(negate ? -value : value);
-        if (dtype != FH_FLOAT32)
-            out.bits = encode_small(out.f32, small_float_of(dtype));
+        add_real_cast(r, real_from, from, 1);
+        add_real_cast(r, real_to, real_from, 1);
+        add_real_cast(r, to, real_to, 1);
     }
-    memcpy(dst, &out, fh_dtypes[dtype].size);
 }
 
-void fh_convert_element(void *dst, fh_dtype to, const void *src, fh_dtype from, uint32_t flags)
+void fh_converter_init(fh_converter *converter, fh_cast cast)
 {
-    if (!fh_is_numeric(to)) {
-        memcpy(dst, src, fh_dtype_size(to));
+    converter->dst_size = fh_item_size(cast.dst);
+    converter->src_size = fh_item_size(cast.src);
+    converter->step_count = 0;
+    converter->chunk = CHUNK_BYTES;
+    if (cast.dst == cast.src && !cast.flags)
         return;
+    const route r = {converter, FH_ISA_PICK(fh_cast_kernels)};
+    if (cast.dst != cast.src)
+        add_cast(r, cast.dst, cast.src);
+    if (cast.flags & FH_VIEW_NEGATE) {
+        const fh_dtype real = with_sign(fh_dtypes[cast.dst].real);
+        add_step(r, r.kernels->negate[real], fh_is_complex(cast.dst) ? 2 : 1, real);
     }
-    const fh_dtype in = fh_dtypes[from].real, out = fh_dtypes[to].real;
-    const long double real = read_real(src, in);
-    const long double imag =
-        fh_is_complex(from) ? read_real((const char *)src + fh_dtypes[in].size, in) : 0;
-    const bool negate = flags & FH_VIEW_NEGATE, conjugate = flags & FH_VIEW_CONJUGATE;
-    if (to == FH_BOOL) {
-        *(uint8_t *)dst = real != 0 || imag != 0;
-        return;
+    if ((cast.flags & FH_VIEW_CONJUGATE) && fh_is_complex(cast.dst))
+        add_step(r, r.kernels->conjugate[cast.dst], 1, cast.dst);
+}
+
+static void run_steps(const fh_converter *c, char *dst, const char *src, int64_t count)
+{
+    _Alignas(64) char between[2][CHUNK_BYTES];
+    for (int i = 0; i < c->step_count; i++) {
+        char *out = i == c->step_count - 1 ? dst : between[i % 2];
+        c->steps[i].run(out, src, count * c->steps[i].values);
+        src = out;
     }
-    write_real(dst, out, real, fh_dtypes[from].kind == FH_KIND_INTEGER, negate);
-    if (fh_is_complex(to))
-        write_real((char *)dst + fh_dtypes[out].size, out, imag, false, negate != conjugate);
+}
+
+/* Makes a whole block of fewer items. */
+static void run_short(const fh_converter *c, char *dst, const char *src, int64_t count)
+{
+    enum { LARGEST_ITEM = 16 };
+    _Alignas(64) char in[FH_CAST_BLOCK * LARGEST_ITEM], out[sizeof in];
+    memset(in, 0, (size_t)(FH_CAST_BLOCK * c->src_size));
+    memcpy(in, src, (size_t)(count * c->src_size));
+    run_steps(c, out, in, FH_CAST_BLOCK);
+    memcpy(dst, out, (size_t)(count * c->dst_size));
+}
+
+void fh_convert_in_chunks(const fh_converter *converter, char *dst, const char *src, int64_t count)
+{
+    if (converter->step_count == 0) {
+        memcpy(dst, src, (size_t)(count * converter->dst_size));
+    } else if (count < FH_CAST_BLOCK) {
+        run_short(converter, dst, src, count);
+    } else {
+        for (int64_t next = 0; next < count; next += converter->chunk) {
+            const int64_t at = next < count - FH_CAST_BLOCK ? next : count - FH_CAST_BLOCK;
+            run_steps(converter, dst + at * converter->dst_size, src + at * converter->src_size,
+                      count - at < converter->chunk ? count - at : converter->chunk);
+        }
+    }
 }

@@ -5,6 +5,7 @@
  */
 #include "device_check.h"
 
+#include "core/cache.h"
 #include "core/error.h"
 #include "device/segment.h"
 
@@ -45,7 +46,9 @@ WRAP(void *, calloc, size_t count, size_t size)
 
 WRAP(void *, aligned_alloc, size_t alignment, size_t size)
 {
-    return refuses() ? NULL : counted(__real_aligned_alloc(alignment, size));
+    void *block = refuses() ? NULL : __real_aligned_alloc(alignment, size);
+    /* A thread keeps its scratch until it ends. */
+    return size == FH_SCRATCH_BYTES ? block : counted(block);
 }
 
 WRAP(void *, realloc, void *block, size_t size)

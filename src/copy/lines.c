@@ -1,0 +1,127 @@
+/* Copies a plan in dst's order, one line along dims[0] after another. */
+#include "copy/plan.h"
+#include "copy/walk.h"
+#include "core/cache.h"
+
+#include <string.h>
+
+/* A chunk of a line stays in the first-level cache between two passes over it. */
+enum { CHUNK_BYTES = 2048, SHORTEST_STREAM = 1024 };
+
+/*
+ * Collects adjacent writes, so that they leave as whole cache lines wherever one line of the plan
+ * ends and the next begins.
+ */
+typedef struct {
+    _Alignas(FH_LINE) char buffer[CHUNK_BYTES + FH_LINE];
+    char *dst; /* where the buffer's first byte belongs */
+    int64_t held;
+} outbox;
+
+static void send(const fh_mover *mover, outbox *out, int64_t bytes)
+{
+    mover->kernels->stream(out->dst, out->buffer, bytes);
+    out->dst += bytes;
+    out->held -= bytes;
+    memmove(out->buffer, out->buffer + bytes, (size_t)out->held);
+}
+
+/* Returns where to put the bytes that belong at dst, at most CHUNK_BYTES of them. */
+static char *reserve(const fh_mover *mover, outbox *out, char *dst, int64_t bytes)
+{
+    if (dst != out->dst + out->held) {
+        send(mover, out, out->held);
+        out->dst = dst;
+    } else if (out->held + bytes > 1024) {
+        send(mover, out, fh_max(0, out->held - (int64_t)((uintptr_t)dst % FH_LINE)));
+    }
+    out->held += bytes;
+    return out->buffer + out->held - bytes;
+}
+
+static void zero_padded_elements(const fh_plan *plan, char *dst, int64_t count)
+{
+    const int64_t step = plan->dims[0].dst_stride, bytes = plan->mover.dst_bytes;
+    if (step == bytes + plan->element_padding)
+        memset(dst, 0, (size_t)(count * step));
+    else
+        plan->mover.kernels->move(dst + bytes, step, fh_zeros, 0, count, plan->element_padding);
+}
+
+/* Writes through out, unless it is NULL. */
+static void copy_in_chunks(const fh_plan *plan, outbox *out, char *dst, const char *src,
+                           int64_t count)
+{
+    const fh_dim line = plan->dims[0];
+    const int64_t chunk =
+        fh_max(1, (out ? 1024 : 4 * CHUNK_BYTES) / (plan->mover.dst_bytes + plan->element_padding));
+    for (int64_t at = 0; at < count; at += chunk) {
+        const int64_t n = fh_min(chunk, count - at);
+        char *to = dst + at * line.dst_stride;
+        if (out)
+            to = reserve(&plan->mover, out, to, n * line.dst_stride);
+        if (plan->element_padding)
+            zero_padded_elements(plan, to, n);
+        fh_move_line(&plan->mover, to, line.dst_stride, src + at * line.src_stride, line.src_stride,
+                     n);
+    }
+}
+
+static void copy_line(const fh_plan *plan, outbox *out, char *dst, const char *src, int64_t count)
+{
+    const fh_mover *mover = &plan->mover;
+    const fh_dim line = plan->dims[0];
+    if (out && mover->items == 1 && line.src_stride == line.dst_stride && !fh_mover_casts(mover) &&
+        !plan->element_padding)
+        mover->kernels->stream(dst, src, count * line.dst_stride);
+    else if (out || plan->element_padding)
+        copy_in_chunks(plan, out, dst, src, count);
+    else
+        fh_move_line(mover, dst, line.dst_stride, src, line.src_stride, count);
+}
+
+/* Streaming pays only for long stretches of dst without a gap. */
+static bool can_stream(const fh_plan *plan)
+{
+    int64_t stretch = plan->mover.dst_bytes + plan->element_padding;
+    if (stretch > CHUNK_BYTES || plan->dims[0].dst_stride != stretch || plan->line_padding)
+        return false;
+    for (int d = 0; d < plan->rank && plan->dims[d].dst_stride == stretch; d++)
+        stretch *= plan->dims[d].size;
+    return stretch >= SHORTEST_STREAM;
+}
+
+static void copy_share(const fh_plan *plan, const fh_share *share, outbox *out)
+{
+    const fh_dim line = plan->dims[0];
+    const int64_t count = fh_count_positions(plan->dims, plan->rank);
+    const int64_t begin = fh_unit_at(share->begin, share->whole, count);
+    int64_t left = fh_unit_at(share->end, share->whole, count) - begin;
+    fh_walk walk;
+    fh_walk_start(&walk, plan->dims + 1, plan->rank - 1, begin ? begin / line.size : 0);
+    for (int64_t at = begin ? begin % line.size : 0; left > 0; at = 0, fh_walk_on(&walk)) {
+        const int64_t n = fh_min(left, line.size - at);
+        char *dst = plan->dst + walk.dst + at * line.dst_stride;
+        copy_line(plan, out, dst, plan->src + walk.src + at * line.src_stride, n);
+        if (plan->line_padding && at + n == line.size)
+            memset(dst + n * line.dst_stride, 0, (size_t)plan->line_padding);
+        left -= n;
+    }
+}
+
+__attribute__((noinline)) static void stream_share(const fh_plan *plan, const fh_share *share)
+{
+    outbox out;
+    out.dst = plan->dst;
+    out.held = 0;
+    copy_share(plan, share, &out);
+    send(&plan->mover, &out, out.held);
+}
+
+void fh_copy_lines(const fh_plan *plan, const fh_share *share)
+{
+    if (share->streaming && can_stream(plan))
+        stream_share(plan, share);
+    else
+        copy_share(plan, share, NULL);
+}

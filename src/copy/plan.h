@@ -1,0 +1,60 @@
+/* A box reduced to the fewest dimensions, and the two ways to copy one. */
+#ifndef FH_COPY_PLAN_H
+#define FH_COPY_PLAN_H
+
+#include "copy/box.h"
+#include "copy/mover.h"
+#include "core/arithmetic.h"
+
+/* A run of items that is adjacent on both sides is one element, up to this many bytes. */
+enum { FH_WIDEST_ELEMENT = 2048 };
+
+/* The source of a box that has none. */
+extern const char fh_zeros[FH_WIDEST_ELEMENT];
+
+typedef struct {
+    char *dst;
+    const char *src;
+    fh_mover mover;
+    int64_t element_padding; /* zero bytes after each element */
+    int64_t line_padding;    /* zero bytes after each run along dims[0] */
+    int rank;                /* at least 1 */
+    /* By rising dst_stride, none negative. No size is 1, unless there is only one element. */
+    fh_dim dims[FH_MAX_RANK];
+} fh_plan;
+
+/* The box must have elements. */
+void fh_plan_box(fh_plan *plan, const fh_box *box, fh_cast cast);
+
+/* Makes dims[d] run the other way. */
+static inline void fh_plan_flip(fh_plan *plan, int d)
+{
+    fh_dim *dim = &plan->dims[d];
+    plan->dst += (dim->size - 1) * dim->dst_stride;
+    plan->src += (dim->size - 1) * dim->src_stride;
+    *dim = (fh_dim){dim->size, -dim->dst_stride, -dim->src_stride};
+}
+
+/* The part of a copy that one call does: from begin / whole of it to end / whole. */
+typedef struct {
+    int64_t begin, end, whole;
+    bool streaming;
+    bool frugal; /* do without the thread's scratch */
+} fh_share;
+
+/* Where the fraction at / whole falls among count units of work. */
+static inline int64_t fh_unit_at(int64_t at, int64_t whole, int64_t count)
+{
+    return at == 0 ? 0 : at == whole ? count : (int64_t)((__int128)count * at / whole);
+}
+
+/* Goes along dims[0]. Right for any plan, and fast if src runs the same way. */
+void fh_copy_lines(const fh_plan *plan, const fh_share *share);
+
+/* Whether tiles would be faster. */
+bool fh_plan_wants_tiles(const fh_plan *plan);
+
+/* Transposes tile by tile. Returns false, with nothing done, if the thread has no scratch. */
+bool fh_copy_tiles(fh_plan *plan, const fh_share *share);
+
+#endif

@@ -1,0 +1,35 @@
+/* Small sums on sizes and strides. */
+#ifndef FH_CORE_ARITHMETIC_H
+#define FH_CORE_ARITHMETIC_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+static inline int64_t fh_min(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t fh_max(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline int64_t fh_abs(int64_t a)
+{
+    return a < 0 ? -a : a;
+}
+
+/* For a >= 0 and b > 0. */
+static inline int64_t fh_divide_up(int64_t a, int64_t b)
+{
+    return a / b + (a % b != 0);
+}
+
+/* Whether a dimension with outer_stride takes up where one of this size and stride ends. */
+static inline bool fh_continues(int64_t size, int64_t stride, int64_t outer_stride)
+{
+    return (uint64_t)size * (uint64_t)stride == (uint64_t)outer_stride;
+}
+
+#endif

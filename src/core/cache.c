@@ -1,0 +1,76 @@
+#include "core/cache.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A larger cache than this is shared with so many cores that no job has it to itself. */
+enum { SMALLEST_CACHE = 4 << 20, USUAL_CACHE = 16 << 20, LARGEST_CACHE = 64 << 20 };
+
+static _Atomic int64_t streaming_threshold;
+
+/* In bytes, or 0. sysconf will not do: on AMD it adds up caches that one core cannot reach. */
+static int64_t cache_size(int index)
+{
+    char path[64], kibibytes[16] = "";
+    (void)snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu0/cache/index%d/size", index);
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return 0;
+    const bool found = read(file, kibibytes, sizeof kibibytes - 1) > 0;
+    (void)close(file);
+    return found ? strtol(kibibytes, NULL, 10) * 1024 : 0;
+}
+
+static int64_t last_level_cache(void)
+{
+    for (int index = 3; index >= 2; index--) {
+        const int64_t size = cache_size(index);
+        if (size > 0)
+            return size < SMALLEST_CACHE  ? SMALLEST_CACHE
+                   : size < LARGEST_CACHE ? size
+                                          : LARGEST_CACHE;
+    }
+    return USUAL_CACHE;
+}
+
+bool fh_should_stream(int64_t bytes)
+{
+    if (streaming_threshold == 0) {
+        if (bytes < SMALLEST_CACHE / 2)
+            return false;
+        streaming_threshold = last_level_cache() / 4 * 3;
+    }
+    return bytes >= streaming_threshold;
+}
+
+void fh_set_streaming_threshold(int64_t bytes)
+{
+    streaming_threshold = bytes;
+}
+
+static pthread_key_t scratch_key;
+static bool have_scratch_key;
+
+__attribute__((constructor)) static void create_scratch_key(void)
+{
+    have_scratch_key = pthread_key_create(&scratch_key, free) == 0;
+}
+
+void *fh_thread_scratch(void)
+{
+    if (!have_scratch_key)
+        return NULL;
+    void *scratch = pthread_getspecific(scratch_key);
+    if (!scratch) {
+        scratch = aligned_alloc(FH_LINE, FH_SCRATCH_BYTES);
+        if (pthread_setspecific(scratch_key, scratch) != 0) {
+            free(scratch);
+            return NULL;
+        }
+    }
+    return scratch;
+}

@@ -1,0 +1,29 @@
+/* What the host's caches mean for a job. */
+#ifndef FH_CORE_CACHE_H
+#define FH_CORE_CACHE_H
+
+#include <foothill/status.h>
+
+enum { FH_LINE = 64 };
+
+/* From at up to the next start of a cache line; 0 if it is one. */
+static inline int64_t fh_bytes_to_line(const void *at)
+{
+    return (int64_t)(-(uintptr_t)at % FH_LINE);
+}
+
+/* Whether a job that reads and writes this many bytes in all should write around the caches. */
+bool fh_should_stream(int64_t bytes);
+
+/* Makes jobs of at least this many bytes stream, so that small tests can. 0 restores the host's. */
+void fh_set_streaming_threshold(int64_t bytes);
+
+/*
+ * FH_SCRATCH_BYTES of the calling thread's own, aligned to a line and freed when it ends. NULL if
+ * the host has no memory left.
+ */
+void *fh_thread_scratch(void);
+
+enum { FH_SCRATCH_BYTES = 768 << 10 };
+
+#endif

@@ -1,0 +1,203 @@
+/* Each cast is one C expression. The compiler vectorises it over a block of fixed length. */
+#include "kernels/cast.h"
+
+#include "kernels/small_float.h"
+
+#define ANYWHERE __attribute__((aligned(1), may_alias))
+typedef ANYWHERE int8_t i8;
+typedef ANYWHERE uint8_t u8;
+typedef ANYWHERE int16_t i16;
+typedef ANYWHERE uint16_t u16;
+typedef ANYWHERE int32_t i32;
+typedef ANYWHERE uint32_t u32;
+typedef ANYWHERE int64_t i64;
+typedef ANYWHERE uint64_t u64;
+typedef ANYWHERE float f32;
+typedef ANYWHERE double f64;
+typedef struct ANYWHERE {
+    u64 real, imag;
+} pair;
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and statements */
+
+/* Defines an fh_cast_fn that runs statements on each block; the last overlaps the one before. */
+#define BY_BLOCKS(name, To, From, statements)                                                      \
+    INLINE void name##_block(To *restrict out, const From *restrict in)                            \
+    {                                                                                              \
+        statements                                                                                 \
+    }                                                                                              \
+    static void name(void *dst, const void *src, int64_t count)                                    \
+    {                                                                                              \
+        const int64_t last = count - FH_CAST_BLOCK;                                                \
+        for (int64_t at = 0; at < count; at += FH_CAST_BLOCK)                                      \
+            name##_block((To *)dst + (at < last ? at : last),                                      \
+                         (const From *)src + (at < last ? at : last));                             \
+    }
+
+#define FOR_EACH_X(From, statement)                                                                \
+    for (int i = 0; i < FH_CAST_BLOCK; i++) {                                                      \
+        const From x = in[i];                                                                      \
+        statement;                                                                                 \
+    }
+
+#define CAST(name, To, From, value) BY_BLOCKS(name, To, From, FOR_EACH_X(From, out[i] = (value)))
+
+/* Few instruction sets convert 64-bit integers in vectors, but most values fit in 32 bits. */
+#define CAST_VIA_INT32(name, To, From, fits, value)                                                \
+    BY_BLOCKS(                                                                                     \
+        name, To, From, int32_t misfits = 0; FOR_EACH_X(From, misfits |= !(fits)); if (misfits) {  \
+            FOR_EACH_X(From, out[i] = (To)(value))                                                 \
+        } else {FOR_EACH_X(From, out[i] = (To)(int32_t)x)})
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+INLINE int64_t truncate_to_int64(double x)
+{
+    return __builtin_fabs(x) < 0x1p63 ? (int64_t)x : INT64_MIN;
+}
+
+INLINE uint64_t truncate_to_uint64(double x)
+{
+    return x >= 0x1p63 && x < 0x1p64 ? (uint64_t)x : (uint64_t)truncate_to_int64(x);
+}
+
+/* clang-format off */
+CAST(bool_from_8, u8, u8, x != 0)
+CAST(bool_from_16, u8, u16, x != 0)
+CAST(bool_from_32, u8, u32, x != 0)
+CAST(bool_from_64, u8, u64, (uint32_t)(x | x >> 32) != 0)
+CAST(bool_from_f8, u8, u8, (x & 0x7f) != 0)
+CAST(bool_from_f16, u8, u16, (x & 0x7fff) != 0)
+CAST(bool_from_f32, u8, u32, x << 1 != 0)
+CAST(bool_from_f64, u8, u64, (uint32_t)(x | x << 1 >> 32) != 0)
+
+CAST(i8_from_16, u8, u16, (u8)x)
+CAST(i8_from_32, u8, u32, (u8)x)
+CAST(i8_from_64, u8, u64, (u8)x)
+CAST(i16_from_i8, i16, i8, (i16)x)
+CAST(i16_from_u8, u16, u8, x)
+CAST(i16_from_32, u16, u32, (u16)x)
+CAST(i16_from_64, u16, u64, (u16)x)
+CAST(i32_from_i8, i32, i8, (i32)x)
+CAST(i32_from_u8, u32, u8, x)
+CAST(i32_from_i16, i32, i16, x)
+CAST(i32_from_u16, u32, u16, x)
+CAST(i32_from_64, u32, u64, (u32)x)
+CAST(i64_from_i8, i64, i8, (i64)x)
+CAST(i64_from_u8, u64, u8, x)
+CAST(i64_from_i16, i64, i16, x)
+CAST(i64_from_u16, u64, u16, x)
+CAST(i64_from_i32, i64, i32, x)
+CAST(i64_from_u32, u64, u32, x)
+
+CAST_VIA_INT32(i8_from_f32, u8, f32, __builtin_fabsf(x) < 0x1p31F, truncate_to_int64(x))
+CAST_VIA_INT32(i16_from_f32, u16, f32, __builtin_fabsf(x) < 0x1p31F, truncate_to_int64(x))
+CAST_VIA_INT32(i32_from_f32, u32, f32, __builtin_fabsf(x) < 0x1p31F, truncate_to_int64(x))
+CAST_VIA_INT32(i64_from_f32, i64, f32, __builtin_fabsf(x) < 0x1p31F, truncate_to_int64(x))
+CAST_VIA_INT32(i32_from_f64, u32, f64, __builtin_fabsf((float)x) < 0x1p31F, truncate_to_int64(x))
+CAST_VIA_INT32(i64_from_f64, i64, f64, __builtin_fabsf((float)x) < 0x1p31F, truncate_to_int64(x))
+CAST(u64_from_f32, u64, f32, truncate_to_uint64(x))
+CAST(u64_from_f64, u64, f64, truncate_to_uint64(x))
+
+CAST(f32_from_bool, f32, u8, (float)(x != 0))
+CAST(f32_from_i8, f32, i8, x)
+CAST(f32_from_u8, f32, u8, x)
+CAST(f32_from_i16, f32, i16, x)
+CAST(f32_from_u16, f32, u16, x)
+CAST(f32_from_i32, f32, i32, (float)x)
+CAST(f32_from_u32, f32, u32, (float)x)
+CAST_VIA_INT32(f32_from_i64, f32, i64, (uint32_t)(((uint64_t)x + 0x80000000U) >> 32) == 0, x)
+CAST(f32_from_u64, f32, u64, (float)x)
+CAST(f32_from_e4m3fn, f32, u8, widen(x, E4M3FN))
+CAST(f32_from_bf16, f32, u16, widen_bfloat16(x))
+CAST(f32_from_f64, f32, f64, (float)x)
+
+CAST(f64_from_i32, f64, i32, x)
+CAST(f64_from_u32, f64, u32, x)
+CAST_VIA_INT32(f64_from_i64, f64, i64, (uint32_t)(((uint64_t)x + 0x80000000U) >> 32) == 0, x)
+CAST(f64_from_u64, f64, u64, (double)x)
+CAST(f64_from_f32, f64, f32, x)
+
+CAST(e4m3fn_from_f32, u8, f32, (u8)narrow(x, E4M3FN))
+CAST(e5m2_from_f32, u8, f32, (u8)narrow(x, E5M2))
+CAST(f32_from_e5m2, f32, u8, widen(x, E5M2))
+CAST(f16_from_e5m2, u16, u8, (u16)(x << 8))
+CAST(bf16_from_f32, u16, f32, (u16)narrow_bfloat16(x))
+
+#if defined(__F16C__)
+BY_BLOCKS(f32_from_f16, f32, u16, for (int i = 0; i < FH_CAST_BLOCK; i += 8)
+    _mm256_storeu_ps((float *)(out + i), _mm256_cvtph_ps(_mm_loadu_si128((const void *)(in + i))));)
+BY_BLOCKS(f16_from_f32, u16, f32, for (int i = 0; i < FH_CAST_BLOCK; i += 8)
+    _mm_storeu_si128((void *)(out + i), _mm256_cvtps_ph(_mm256_loadu_ps((const void *)(in + i)), 0));)
+#elif defined(__aarch64__)
+typedef ANYWHERE _Float16 f16;
+CAST(f32_from_f16, f32, f16, x)
+CAST(f16_from_f32, f16, f32, (f16)x)
+#else
+CAST(f32_from_f16, f32, u16, widen(x, FLOAT16))
+CAST(f16_from_f32, u16, f32, (u16)narrow(x, FLOAT16))
+#endif
+
+CAST(c128_from_f64, pair, u64, ((pair){x, 0}))
+CAST(f64_from_c128, u64, pair, x.real)
+CAST(conjugate_c128, pair, pair, ((pair){x.real, x.imag ^ UINT64_C(1) << 63}))
+
+CAST(negate_i8, u8, u8, (u8)-x)
+CAST(negate_i16, u16, u16, (u16)-x)
+CAST(negate_i32, u32, u32, -x)
+CAST(negate_i64, u64, u64, -x)
+CAST(flip_bit_7, u8, u8, x ^ 1U << 7)
+CAST(flip_bit_15, u16, u16, x ^ 1U << 15)
+CAST(flip_bit_31, u32, u32, x ^ 1U << 31)
+CAST(flip_bit_63, u64, u64, x ^ UINT64_C(1) << 63)
+
+#define ANY_SIGN(bits, cast) [FH_INT##bits] = (cast), [FH_UINT##bits] = (cast)
+
+/* The real part of a complex number is its low half, so those casts are the integers'. */
+const fh_cast_kernels FH_ISA_SYMBOL(fh_cast_kernels) = {
+    .direct = {
+        [FH_BOOL] = {ANY_SIGN(8, bool_from_8), ANY_SIGN(16, bool_from_16),
+                     ANY_SIGN(32, bool_from_32), ANY_SIGN(64, bool_from_64),
+                     [FH_FLOAT8_E4M3FN] = bool_from_f8, [FH_FLOAT8_E5M2] = bool_from_f8,
+                     [FH_FLOAT16] = bool_from_f16, [FH_BFLOAT16] = bool_from_f16,
+                     [FH_FLOAT32] = bool_from_f32, [FH_FLOAT64] = bool_from_f64},
+        [FH_INT8] = {[FH_BOOL] = bool_from_8, ANY_SIGN(16, i8_from_16), ANY_SIGN(32, i8_from_32),
+                     ANY_SIGN(64, i8_from_64), [FH_FLOAT32] = i8_from_f32},
+        [FH_INT16] = {[FH_INT8] = i16_from_i8, [FH_UINT8] = i16_from_u8, ANY_SIGN(32, i16_from_32),
+                      ANY_SIGN(64, i16_from_64), [FH_FLOAT32] = i16_from_f32},
+        [FH_INT32] = {[FH_INT8] = i32_from_i8, [FH_UINT8] = i32_from_u8, [FH_INT16] = i32_from_i16,
+                      [FH_UINT16] = i32_from_u16, ANY_SIGN(64, i32_from_64),
+                      [FH_FLOAT32] = i32_from_f32, [FH_FLOAT64] = i32_from_f64},
+        [FH_INT64] = {[FH_INT8] = i64_from_i8, [FH_UINT8] = i64_from_u8, [FH_INT16] = i64_from_i16,
+                      [FH_UINT16] = i64_from_u16, [FH_INT32] = i64_from_i32,
+                      [FH_UINT32] = i64_from_u32, [FH_FLOAT32] = i64_from_f32,
+                      [FH_FLOAT64] = i64_from_f64},
+        [FH_UINT64] = {[FH_FLOAT32] = u64_from_f32, [FH_FLOAT64] = u64_from_f64},
+        [FH_FLOAT8_E4M3FN] = {[FH_FLOAT32] = e4m3fn_from_f32},
+        [FH_FLOAT8_E5M2] = {[FH_FLOAT32] = e5m2_from_f32},
+        [FH_FLOAT16] = {[FH_FLOAT8_E5M2] = f16_from_e5m2, [FH_FLOAT32] = f16_from_f32,
+                        [FH_COMPLEX32] = i16_from_32},
+        [FH_BFLOAT16] = {[FH_FLOAT32] = bf16_from_f32},
+        [FH_FLOAT32] = {[FH_BOOL] = f32_from_bool, [FH_INT8] = f32_from_i8,
+                        [FH_UINT8] = f32_from_u8, [FH_INT16] = f32_from_i16,
+                        [FH_UINT16] = f32_from_u16, [FH_INT32] = f32_from_i32,
+                        [FH_UINT32] = f32_from_u32, [FH_INT64] = f32_from_i64,
+                        [FH_UINT64] = f32_from_u64, [FH_FLOAT8_E4M3FN] = f32_from_e4m3fn,
+                        [FH_FLOAT8_E5M2] = f32_from_e5m2, [FH_FLOAT16] = f32_from_f16,
+                        [FH_BFLOAT16] = f32_from_bf16, [FH_FLOAT64] = f32_from_f64,
+                        [FH_COMPLEX64] = i32_from_64},
+        [FH_FLOAT64] = {[FH_INT32] = f64_from_i32, [FH_UINT32] = f64_from_u32,
+                        [FH_INT64] = f64_from_i64, [FH_UINT64] = f64_from_u64,
+                        [FH_FLOAT32] = f64_from_f32, [FH_COMPLEX128] = f64_from_c128},
+        [FH_COMPLEX32] = {[FH_FLOAT16] = i32_from_u16},
+        [FH_COMPLEX64] = {[FH_FLOAT32] = i64_from_u32},
+        [FH_COMPLEX128] = {[FH_FLOAT64] = c128_from_f64},
+    },
+    .negate = {[FH_INT8] = negate_i8, [FH_INT16] = negate_i16, [FH_INT32] = negate_i32,
+               [FH_INT64] = negate_i64, [FH_FLOAT8_E4M3FN] = flip_bit_7,
+               [FH_FLOAT8_E5M2] = flip_bit_7, [FH_FLOAT16] = flip_bit_15,
+               [FH_BFLOAT16] = flip_bit_15, [FH_FLOAT32] = flip_bit_31, [FH_FLOAT64] = flip_bit_63},
+    .conjugate = {[FH_COMPLEX32] = flip_bit_31, [FH_COMPLEX64] = flip_bit_63,
+                  [FH_COMPLEX128] = conjugate_c128},
+};
+/* clang-format on */

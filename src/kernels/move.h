@@ -1,0 +1,33 @@
+/* Moving elements along one dimension, unchanged. */
+#ifndef FH_KERNELS_MOVE_H
+#define FH_KERNELS_MOVE_H
+
+#include "core/isa.h"
+
+typedef struct {
+    /* Copies count elements of this many bytes. Steps are in bytes, of any sign, or 0 in src. */
+    void (*move)(char *dst, int64_t dst_step, const char *src, int64_t src_step, int64_t count,
+                 int64_t bytes);
+    /* Copies count rows of this many bytes, each from and to its own offset. */
+    void (*move_rows)(char *dst, const int64_t *dst_rows, const char *src, const int64_t *src_rows,
+                      int64_t count, int64_t bytes);
+    /* As memcpy, but whole cache lines go straight to memory. Call fh_stream_fence at the end. */
+    void (*stream)(char *dst, const char *src, int64_t bytes);
+} fh_move_kernels;
+
+FH_ISA_DECLARE(fh_move_kernels, fh_move_kernels);
+
+static inline void fh_stream_copy(void *dst, const void *src, int64_t bytes)
+{
+    FH_ISA_PICK(fh_move_kernels)->stream(dst, src, bytes);
+}
+
+/* Orders this thread's streaming stores before whatever it does next. */
+static inline void fh_stream_fence(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_sfence();
+#endif
+}
+
+#endif

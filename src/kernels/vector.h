@@ -1,0 +1,142 @@
+/*
+ * All that the kernels know about the instruction set. A vector is one, two or four lanes of 16
+ * bytes, and shuffles stay inside lanes, where every instruction set makes them cheap.
+ */
+#ifndef FH_KERNELS_VECTOR_H
+#define FH_KERNELS_VECTOR_H
+
+#include "core/cache.h"
+
+#include <string.h>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+/* Kernels are written once and specialised by calling them with constants. */
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 16")
+
+enum { VECTOR = FH_VECTOR_BYTES, LANE = 16, LANES = VECTOR / LANE };
+
+typedef uint8_t vector __attribute__((vector_size(VECTOR)));
+typedef uint16_t vector16 __attribute__((vector_size(VECTOR)));
+typedef uint32_t vector32 __attribute__((vector_size(VECTOR)));
+typedef uint64_t vector64 __attribute__((vector_size(VECTOR)));
+
+INLINE vector load(const char *at)
+{
+    vector v;
+    memcpy(&v, at, VECTOR);
+    return v;
+}
+
+INLINE void store(char *at, vector v)
+{
+    memcpy(at, &v, VECTOR);
+}
+
+/* Stores around the caches, where the instruction set can. at is aligned. */
+INLINE void store_streaming(char *at, vector v)
+{
+#if FH_VECTOR_BYTES == 64 && defined(__AVX512F__)
+    _mm512_stream_si512((__m512i *)at, (__m512i)v);
+#elif FH_VECTOR_BYTES == 32
+    _mm256_stream_si256((__m256i *)at, (__m256i)v);
+#elif FH_VECTOR_BYTES == 16 && defined(__x86_64__)
+    _mm_stream_si128((__m128i *)at, (__m128i)v);
+#else
+    store(__builtin_assume_aligned(at, VECTOR), v);
+#endif
+}
+
+/* Takes each of the first lanes lanes from its own address. The others hold anything. */
+INLINE vector load_lanes(const char *const at[LANES], int lanes)
+{
+#if FH_VECTOR_BYTES == 64 && defined(__AVX512F__)
+    __m512i v = _mm512_castsi128_si512(_mm_loadu_si128((const __m128i_u *)at[0]));
+    if (lanes > 1)
+        v = _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i_u *)at[1]), 1);
+    if (lanes > 2) {
+        v = _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i_u *)at[2]), 2);
+        v = _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i_u *)at[3]), 3);
+    }
+    return (vector)v;
+#elif FH_VECTOR_BYTES == 32
+    __m256i v = _mm256_castsi128_si256(_mm_loadu_si128((const __m128i_u *)at[0]));
+    if (lanes > 1)
+        v = _mm256_inserti128_si256(v, _mm_loadu_si128((const __m128i_u *)at[1]), 1);
+    return (vector)v;
+#else
+    vector v = {0};
+    for (int k = 0; k < lanes; k++)
+        memcpy((char *)&v + k * LANE, at[k], LANE);
+    return v;
+#endif
+}
+
+/* Gives each lane its own address. */
+INLINE void store_lanes(char *const at[LANES], vector v)
+{
+#if FH_VECTOR_BYTES == 64 && defined(__AVX512F__)
+    _mm_storeu_si128((__m128i_u *)at[0], _mm512_castsi512_si128((__m512i)v));
+    _mm_storeu_si128((__m128i_u *)at[1], _mm512_extracti32x4_epi32((__m512i)v, 1));
+    _mm_storeu_si128((__m128i_u *)at[2], _mm512_extracti32x4_epi32((__m512i)v, 2));
+    _mm_storeu_si128((__m128i_u *)at[3], _mm512_extracti32x4_epi32((__m512i)v, 3));
+#elif FH_VECTOR_BYTES == 32
+    _mm256_storeu2_m128i((__m128i_u *)at[1], (__m128i_u *)at[0], (__m256i)v);
+#else
+    for (int k = 0; k < LANES; k++)
+        memcpy(at[k], (char *)&v + k * LANE, LANE);
+#endif
+}
+
+/* EACH_n lists f(i, n, ...) for the elements i of a vector that has n of them in each lane. */
+#define LIST_2(f, i, ...) f((i), __VA_ARGS__), f((i) + 1, __VA_ARGS__)
+#define LIST_4(f, i, ...) LIST_2(f, i, __VA_ARGS__), LIST_2(f, (i) + 2, __VA_ARGS__)
+#define LIST_8(f, i, ...) LIST_4(f, i, __VA_ARGS__), LIST_4(f, (i) + 4, __VA_ARGS__)
+#define LIST_16(f, i, ...) LIST_8(f, i, __VA_ARGS__), LIST_8(f, (i) + 8, __VA_ARGS__)
+#define IN_LANE(k, n, f, half) LIST_##n(f, (k) * (n), n, half)
+#if FH_VECTOR_BYTES == 16
+#define EACH(...) IN_LANE(0, __VA_ARGS__)
+#elif FH_VECTOR_BYTES == 32
+#define EACH(...) IN_LANE(0, __VA_ARGS__), IN_LANE(1, __VA_ARGS__)
+#else
+#define EACH(...)                                                                                  \
+    IN_LANE(0, __VA_ARGS__), IN_LANE(1, __VA_ARGS__), IN_LANE(2, __VA_ARGS__),                     \
+        IN_LANE(3, __VA_ARGS__)
+#endif
+
+/* Element j of the lane that holds element i, in the first or the second operand. */
+#define PICK(second, i, j, n) ((second) * (n) * LANES + (i) / (n) * (n) + (j))
+#define ZIP(i, n, half) PICK((i) % 2, i, ((half) * (n) + (i) % (n)) / 2, n)
+#define UNZIP(i, n, half) PICK((i) % (n) * 2 / (n), i, (i) * 2 % (n) + (half), n)
+
+#if defined(__clang__)
+#define SHUFFLE(type, a, b, ...) (vector) __builtin_shufflevector((type)(a), (type)(b), __VA_ARGS__)
+#else
+#define SHUFFLE(type, a, b, ...)                                                                   \
+    (vector) __builtin_shuffle((type)(a), (type)(b), (type){__VA_ARGS__})
+#endif
+
+#define SHUFFLE_BY_SIZE(size, a, b, order, half)                                                   \
+    ((size) == 1   ? SHUFFLE(vector, a, b, EACH(16, order, half))                                  \
+     : (size) == 2 ? SHUFFLE(vector16, a, b, EACH(8, order, half))                                 \
+     : (size) == 4 ? SHUFFLE(vector32, a, b, EACH(4, order, half))                                 \
+                   : SHUFFLE(vector64, a, b, EACH(2, order, half)))
+
+/* In each lane, a0 a1 a2 a3 and b0 b1 b2 b3 become a0 b0 a1 b1 and a2 b2 a3 b3. */
+INLINE void zip(vector *low, vector *high, vector a, vector b, int size)
+{
+    *low = SHUFFLE_BY_SIZE(size, a, b, ZIP, 0);
+    *high = SHUFFLE_BY_SIZE(size, a, b, ZIP, 1);
+}
+
+/* Undoes zip. */
+INLINE void unzip(vector *a, vector *b, vector low, vector high, int size)
+{
+    *a = SHUFFLE_BY_SIZE(size, low, high, UNZIP, 0);
+    *b = SHUFFLE_BY_SIZE(size, low, high, UNZIP, 1);
+}
+
+#endif
