@@ -25,7 +25,7 @@ def run_tests() -> None:
     """Runs the calling script's tests. With IN_CI=1, also writes JUnit XML under test-reports/."""
     runner = None
     if os.environ.get("IN_CI") == "1":
-        import xmlrunner
+        import xmlrunner  # type: ignore[import-untyped]
 
         runner = xmlrunner.XMLTestRunner(output="test-reports")
     unittest.main(argv=sys.argv, testRunner=runner)
@@ -122,7 +122,7 @@ class TestCase(expecttest.TestCase):
             allowed = p * x.numel()
         self._require(wrong <= allowed, f"{wrong} of {x.numel()} elements differ", message)
 
-    def assertEqual(  # type: ignore[override]
+    def assertEqual(
         self,
         x: Any,
         y: Any,
@@ -133,7 +133,7 @@ class TestCase(expecttest.TestCase):
     ) -> None:
         """Compares numbers and tensors to the absolute tolerance `prec`, and containers by item."""
         if isinstance(prec, str):
-            prec, message = None, prec
+            prec, message = self.precision, prec
         prec = self.precision if prec is None else prec
         exact_dtype = self.exact_dtype if exact_dtype is None else exact_dtype
 
@@ -171,7 +171,7 @@ class TestCase(expecttest.TestCase):
         worst = _distance(x, y.to(x.dtype)).max().item() if x.numel() else 0
         self._require(worst <= prec, f"elements differ by {worst}, more than {prec}", message)
 
-    def assertNotEqual(  # type: ignore[override]
+    def assertNotEqual(
         self, x: Any, y: Any, prec: float | str | None = None, message: str = ""
     ) -> None:
         try:
