@@ -213,10 +213,9 @@ c10::ScalarType scalar_type_of(int64_t code)
     return static_cast<c10::ScalarType>(dtype->torch_code);
 }
 
-std::optional<c10::ScalarType> decode_to_torch(int64_t code)
+std::string dtype_name(int64_t code)
 {
-    const int32_t torch_code = decode(code)->torch_code;
-    return torch_code < 0 ? std::nullopt : std::optional(static_cast<c10::ScalarType>(torch_code));
+    return decode(code)->name;
 }
 
 at::Tensor dtype_cast(const at::Tensor &self, int64_t dtype, DtypeCode input)
@@ -256,7 +255,7 @@ TORCH_LIBRARY_FRAGMENT(npu, npu)
             unsafe_empty_with_format);
     npu.def("copy_memory_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)",
             copy_memory_);
-    npu.def("_decode_dtype(int code) -> ScalarType?", decode_to_torch);
+    npu.def("_dtype_name(int code) -> str", dtype_name);
     npu.def("npu_dtype_cast(Tensor self, int dtype, int? input_dtype=None) -> Tensor", dtype_cast);
 }
 
