@@ -28,9 +28,12 @@ set_target_properties(torch_npu PROPERTIES INSTALL_RPATH "${rpath}")
 install(TARGETS torch_npu LIBRARY DESTINATION ${TORCH_NPU_DESTINATION}/lib)
 
 Python_add_library(_adapter MODULE WITH_SOABI python/module.cpp)
-target_link_libraries(_adapter PRIVATE with_torch torch_python torch_npu)
-set_target_properties(_adapter PROPERTIES INSTALL_RPATH "${rpath}")
-install(TARGETS _adapter LIBRARY DESTINATION ${TORCH_NPU_DESTINATION}/_C)
+Python_add_library(_distributed_c10d MODULE WITH_SOABI python/hccl.cpp)
+foreach(module _adapter _distributed_c10d)
+  target_link_libraries(${module} PRIVATE with_torch torch_python torch_npu)
+  set_target_properties(${module} PROPERTIES INSTALL_RPATH "${rpath}")
+  install(TARGETS ${module} LIBRARY DESTINATION ${TORCH_NPU_DESTINATION}/_C)
+endforeach()
 
 file(CONFIGURE OUTPUT torch_version.txt CONTENT "${TORCH_VERSION}")
 install(FILES "${CMAKE_CURRENT_BINARY_DIR}/torch_version.txt"

@@ -20,6 +20,7 @@ typedef enum {
     FH_LIMIT_CAST_ACROSS_BASES,
     FH_LIMIT_VIEW_STAYS_ND,
     FH_LIMIT_VECTOR_STAYS_ND,
+    FH_LIMIT_HCCL_REDUCTION,
     FH_LIMIT_COUNT
 } fh_card_limit;
 

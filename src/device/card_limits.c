@@ -46,6 +46,9 @@ static const struct {
                                   ON_A_CARD "a tensor of fewer than 2 dimensions stays ND when "
                                             "cast to FRACTAL_NZ, and so it does here. Reshape it "
                                             "to a matrix and call .clone() first."},
+    [FH_LIMIT_HCCL_REDUCTION] = {EVERY_CHIP, ON_A_CARD
+                                 "hccl refuses to reduce float64, and has no BAND, BOR or "
+                                 "BXOR. Use float32, or a gloo group on the CPU."},
 };
 
 const char *fh_card_warning(fh_card_limit limit)
