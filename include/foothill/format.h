@@ -76,6 +76,10 @@ FH_API bool fh_layout_is_blocked(const fh_layout *layout);
 FH_API int32_t fh_layout_storage_shape(const fh_layout *layout,
                                        int64_t storage_shape[FH_MAX_STORAGE_RANK]);
 
+/** Gives where the element at index, which has the layout's rank, starts in storage, in bytes. */
+FH_API FH_NODISCARD fh_status fh_layout_offset(const fh_layout *layout, const int64_t *index,
+                                               int64_t *offset, fh_error *err);
+
 /** Zeroes the padding of storage and leaves its elements alone. */
 FH_API void fh_zero_padding(void *storage, const fh_layout *layout);
 
@@ -90,6 +94,24 @@ FH_API FH_NODISCARD fh_status fh_pack(void *storage, const fh_layout *layout, fh
 /** The reverse of fh_pack: copies the elements of storage, which are of dtype, into dst. */
 FH_API FH_NODISCARD fh_status fh_unpack(const fh_view *dst, const void *storage,
                                         const fh_layout *layout, fh_dtype dtype, fh_error *err);
+
+/**
+ * As fh_layout_init, for a storage that arrives as an array of its own, such as a dumped tensor.
+ *
+ * If packed has the storage's rank it must have the storage shape, whose last size then gives
+ * a c0 of 0 its value. Otherwise it must have as many elements. FH_ERR_SHAPE gives both sizes.
+ */
+FH_API FH_NODISCARD fh_status fh_layout_of_array(fh_layout *layout, fh_format format,
+                                                 const fh_view *packed, int32_t rank,
+                                                 const int64_t *shape, int32_t c0, fh_error *err);
+
+/** As fh_pack, into an array that fits layout as above. Unless row-major it needs a temporary. */
+FH_API FH_NODISCARD fh_status fh_pack_array(const fh_view *packed, const fh_layout *layout,
+                                            const fh_view *src, fh_error *err);
+
+/** The reverse of fh_pack_array. */
+FH_API FH_NODISCARD fh_status fh_unpack_array(const fh_view *dst, const fh_view *packed,
+                                              const fh_layout *layout, fh_error *err);
 
 /**
  * A view of the image of a storage that may be blocked.

@@ -57,6 +57,16 @@ void fh_image_map_init(fh_image_map *map, const fh_layout *layout)
         map->digit_count--;
 }
 
+int64_t fh_image_map_offset(const fh_image_map *map, int64_t in_image)
+{
+    int64_t offset = 0;
+    for (int32_t i = 0; map->blocked && i < map->digit_count; i++) {
+        offset += in_image / map->digit[i].divisor * map->digit[i].pitch;
+        in_image %= map->digit[i].divisor;
+    }
+    return offset + in_image;
+}
+
 void fh_cut_box_append(fh_cut_box *box, int64_t size, int64_t dst_stride, int64_t src_stride)
 {
     if (size == 1)

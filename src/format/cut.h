@@ -35,6 +35,9 @@ typedef struct {
 /* layout is blocked and not empty, or NULL for plain memory. */
 void fh_image_map_init(fh_image_map *map, const fh_layout *layout);
 
+/* Where a byte of the image lies in storage. */
+int64_t fh_image_map_offset(const fh_image_map *map, int64_t in_image);
+
 /* Appends a dimension, unless its size is 1. */
 void fh_cut_box_append(fh_cut_box *box, int64_t size, int64_t dst_stride, int64_t src_stride);
 

@@ -145,8 +145,7 @@ static void copy_directly(const fh_tensor *dst, const fh_tensor *src)
     run_batch(&pending);
 }
 
-/* Gives plain row-major memory with the shape, dtype and flags of like. The caller frees it. */
-static fh_status allocate_like(const fh_view *like, fh_tensor *staged, fh_error *err)
+fh_status fh_tensor_allocate_like(const fh_view *like, fh_tensor *staged, fh_error *err)
 {
     int64_t count;
     FH_TRY(fh_view_count(like, &count, err));
@@ -173,7 +172,7 @@ static fh_status write_into(const fh_tensor *dst, const fh_tensor *src, fh_error
         return FH_OK;
     }
     fh_tensor converted;
-    FH_TRY(allocate_like(&dst->view, &converted, err));
+    FH_TRY(fh_tensor_allocate_like(&dst->view, &converted, err));
     copy_directly(&converted, src);
     copy_directly(dst, &converted);
     free(converted.view.data);
@@ -191,7 +190,7 @@ fh_status fh_tensor_copy(const fh_tensor *dst, const fh_tensor *src, fh_error *e
         return write_into(dst, src, err);
 
     fh_tensor gathered;
-    FH_TRY(allocate_like(&src->view, &gathered, err));
+    FH_TRY(fh_tensor_allocate_like(&src->view, &gathered, err));
     copy_directly(&gathered, src);
     const fh_status status = write_into(dst, &gathered, err);
     free(gathered.view.data);

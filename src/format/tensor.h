@@ -15,4 +15,8 @@ FH_NODISCARD fh_status fh_tensor_pack(void *storage, const fh_layout *layout, fh
 /* Whether two checked tensors may share a byte of memory. */
 bool fh_tensors_overlap(const fh_tensor *a, const fh_tensor *b);
 
+/* Gives plain row-major memory with the shape, dtype and flags of like. The caller frees it. */
+FH_NODISCARD fh_status fh_tensor_allocate_like(const fh_view *like, fh_tensor *staged,
+                                               fh_error *err);
+
 #endif

@@ -95,6 +95,10 @@ static void check_offset(fh_format format, int32_t rank, const int64_t *shape, i
     CHECK_OK(fh_pack(storage, &layout, FH_INT16, &view, &err));
     CHECK_EQ(storage[2 * expected], 1);
     CHECK_EQ(model_offset(&layout, i), expected);
+    int64_t offset;
+    CHECK_OK(fh_layout_offset(&layout, index, &offset, &err));
+    CHECK_EQ(offset, 2 * expected);
+    CHECK_FAILS(fh_layout_offset(&layout, shape, &offset, &err), FH_ERR_ARGUMENT, "outside");
     free(image), free(storage);
 }
 
@@ -203,6 +207,27 @@ static void packs_in_place_and_from_another_format(void)
     free(storage), free(other), free(as_nz), free(as_z);
 }
 
+static void an_array_states_its_c0_and_may_be_strided(void)
+{
+    const int16_t values[2][3] = {{1, 2, 3}, {4, 5, 6}};
+    int16_t memory[128] = {0}, read[2][3];
+    const fh_view packed = {memory, FH_INT16, SHAPE(2, 1, 16, 2), (int64_t[]){64, 0, 4, 2}, 0};
+    const fh_view flat = {memory, FH_INT16, SHAPE(64), NULL, 0};
+    fh_layout layout;
+    CHECK_FAILS(fh_layout_of_array(&layout, 29, &flat, SHAPE(2, 3), 0, &err), FH_ERR_SHAPE,
+                "512 bytes, but the packed array is [64], 128 bytes");
+    CHECK_FAILS(fh_layout_of_array(&layout, 29, &packed, SHAPE(17, 2), 0, &err), FH_ERR_SHAPE,
+                "stored as [1, 2, 16, 2]");
+    CHECK_OK(fh_layout_of_array(&layout, 29, &packed, SHAPE(2, 3), 0, &err));
+    CHECK_EQ(layout.c0, 2);
+    CHECK_OK(fh_pack_array(&packed, &layout,
+                           &(fh_view){(void *)values, FH_INT16, SHAPE(2, 3), NULL, 0}, &err));
+    CHECK(memory[0] == 1 && memory[2] == 2 && memory[64] == 3 && memory[68] == 6);
+    CHECK_OK(
+        fh_unpack_array(&(fh_view){read, FH_INT16, SHAPE(2, 3), NULL, 0}, &packed, &layout, &err));
+    CHECK(memcmp(read, values, sizeof read) == 0);
+}
+
 static void empty_and_highest_ranks(void)
 {
     fh_layout layout;
@@ -300,6 +325,7 @@ int main(void)
     RUN(known_offsets);
     RUN(packing_agrees_with_the_model);
     RUN(packs_in_place_and_from_another_format);
+    RUN(an_array_states_its_c0_and_may_be_strided);
     RUN(empty_and_highest_ranks);
     RUN(bad_layouts_are_refused);
     RUN(bad_packs_are_refused);

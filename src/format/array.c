@@ -1,0 +1,115 @@
+/* Storages that are arrays in their own right, as in files and in NumPy. */
+#include "core/dtype.h"
+#include "core/error.h"
+#include "core/view.h"
+#include "format/cut.h"
+#include "format/tensor.h"
+
+#include <foothill/copy.h>
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static fh_status does_not_fit(const fh_view *packed, int64_t count, const fh_layout *layout,
+                              fh_error *err)
+{
+    int64_t shape[FH_MAX_STORAGE_RANK];
+    const int32_t rank = fh_layout_storage_shape(layout, shape);
+    return FH_FAIL(err, FH_ERR_SHAPE,
+                   "shape %s in %s is stored as %s, %" PRId64
+                   " bytes, but the packed array is %s, %" PRId64 " bytes",
+                   fh_describe_shape(layout->rank, layout->shape).text,
+                   fh_format_name(layout->format), fh_describe_shape(rank, shape).text,
+                   layout->storage_bytes, fh_describe_shape(packed->rank, packed->shape).text,
+                   count * fh_item_size(packed->dtype));
+}
+
+static fh_status check_fit(const fh_view *packed, const fh_layout *layout, fh_error *err)
+{
+    int64_t count, shape[FH_MAX_STORAGE_RANK];
+    fh_span span;
+    FH_TRY(fh_layout_check(layout, err));
+    FH_TRY(fh_check_view(packed, "the packed array", &count, &span, err));
+    const int32_t rank = fh_layout_storage_shape(layout, shape);
+    bool fits = count * fh_item_size(packed->dtype) == layout->storage_bytes;
+    for (int32_t d = 0; rank == packed->rank && d < rank; d++)
+        fits &= shape[d] == packed->shape[d];
+    return fits ? FH_OK : does_not_fit(packed, count, layout, err);
+}
+
+fh_status fh_layout_of_array(fh_layout *layout, fh_format format, const fh_view *packed,
+                             int32_t rank, const int64_t *shape, int32_t c0, fh_error *err)
+{
+    int64_t count, storage_shape[FH_MAX_STORAGE_RANK];
+    fh_span span;
+    FH_TRY(fh_check_view(packed, "the packed array", &count, &span, err));
+    const size_t item_size = fh_dtype_size(packed->dtype);
+    fh_layout found;
+    FH_TRY(fh_layout_init(&found, format, item_size, rank, shape, c0, err));
+    if (!c0 && found.c0 && !fh_format_spec_of(format)->fixed_c0 &&
+        fh_layout_storage_shape(&found, storage_shape) == packed->rank &&
+        packed->shape[packed->rank - 1] <= INT32_MAX)
+        FH_TRY(fh_layout_init(&found, format, item_size, rank, shape,
+                              (int32_t)packed->shape[packed->rank - 1], err));
+    FH_TRY(check_fit(packed, &found, err));
+    return fh_layout_init(layout, format, item_size, rank, shape, found.c0, err);
+}
+
+/* Whether the array's memory is the storage itself. */
+static bool is_storage(const fh_view *packed, const fh_layout *layout)
+{
+    return !layout->storage_bytes || (fh_view_is_contiguous(packed) && !packed->flags);
+}
+
+fh_status fh_pack_array(const fh_view *packed, const fh_layout *layout, const fh_view *src,
+                        fh_error *err)
+{
+    FH_TRY(check_fit(packed, layout, err));
+    if (is_storage(packed, layout))
+        return fh_pack(packed->data, layout, packed->dtype, src, err);
+    fh_tensor staged;
+    FH_TRY(fh_tensor_allocate_like(packed, &staged, err));
+    staged.view.flags = 0;
+    fh_status status = fh_pack(staged.view.data, layout, packed->dtype, src, err);
+    if (status == FH_OK)
+        status = fh_copy(packed, &staged.view, err);
+    free(staged.view.data);
+    return status;
+}
+
+fh_status fh_unpack_array(const fh_view *dst, const fh_view *packed, const fh_layout *layout,
+                          fh_error *err)
+{
+    FH_TRY(check_fit(packed, layout, err));
+    if (is_storage(packed, layout))
+        return fh_unpack(dst, packed->data, layout, packed->dtype, err);
+    fh_tensor staged;
+    FH_TRY(fh_tensor_allocate_like(packed, &staged, err));
+    staged.view.flags = 0;
+    fh_status status = fh_copy(&staged.view, packed, err);
+    if (status == FH_OK)
+        status = fh_unpack(dst, staged.view.data, layout, packed->dtype, err);
+    free(staged.view.data);
+    return status;
+}
+
+fh_status fh_layout_offset(const fh_layout *layout, const int64_t *index, int64_t *offset,
+                           fh_error *err)
+{
+    FH_TRY(fh_layout_check(layout, err));
+    if (!offset || (layout->rank && !index))
+        return FH_FAIL(err, FH_ERR_ARGUMENT, "index or offset is NULL");
+    for (int32_t d = 0; d < layout->rank; d++) {
+        if (index[d] < 0 || index[d] >= layout->shape[d])
+            return FH_FAIL(err, FH_ERR_ARGUMENT,
+                           "index %" PRId64 " is outside dimension %d, of size %" PRId64, index[d],
+                           d, layout->shape[d]);
+    }
+    int64_t in_image = 0;
+    for (int32_t d = 0; d < layout->rank; d++)
+        in_image = in_image * layout->shape[d] + index[d];
+    fh_image_map map;
+    fh_image_map_init(&map, fh_layout_is_blocked(layout) ? layout : NULL);
+    *offset = fh_image_map_offset(&map, in_image * layout->item_size);
+    return FH_OK;
+}
