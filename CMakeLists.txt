@@ -24,9 +24,15 @@ add_subdirectory(src)
 
 if(SKBUILD)
   add_subdirectory(python)
+else()
+  include(cmake/install.cmake)
 endif()
 
 if(FOOTHILL_TESTS)
   enable_testing()
   add_subdirectory(tests/c)
+endif()
+
+if(FOOTHILL_SANITIZE MATCHES fuzzer)
+  add_subdirectory(tests/fuzz)
 endif()

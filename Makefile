@@ -4,7 +4,7 @@ PIP := .venv/bin/python -m pip
 
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp')
 
-.PHONY: bench build demo test test-c test-python lint format
+.PHONY: bench build demo test test-c test-python lint format fuzz
 
 .venv/.build: requirements-build.txt
 	$(PYTHON) -m venv .venv
@@ -36,6 +36,14 @@ test-c: .venv/.build
 
 test-python: build .venv/.dev
 	.venv/bin/python -m pytest
+
+FUZZ_SECONDS ?= 600
+fuzz: .venv/.build
+	cmake -S . -B build/fuzz -G Ninja -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None \
+	    -DCMAKE_C_FLAGS=-O1 -DFOOTHILL_SANITIZE=fuzzer-no-link,address,undefined
+	cmake --build build/fuzz --target fuzz_descriptors
+	mkdir -p build/fuzz/corpus
+	cd build/fuzz && tests/fuzz/fuzz_descriptors corpus -max_len=512 -max_total_time=$(FUZZ_SECONDS)
 
 lint: build .venv/.dev
 	clang-format --dry-run --Werror $(C_FILES)

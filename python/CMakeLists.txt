@@ -1,7 +1,9 @@
 # The wheel: the foothill package with libfoothill, and torch_npu with the adapter.
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 
+# A wheel holds no links, so here the library has no version in its name, and is one file.
 install(TARGETS foothill LIBRARY DESTINATION foothill/lib)
+install(DIRECTORY ../include DESTINATION foothill)
 install(DIRECTORY foothill DESTINATION . FILES_MATCHING PATTERN *.py PATTERN *.pyi PATTERN py.typed)
 
 # Each folder of native/ is one extension module of the foothill package.

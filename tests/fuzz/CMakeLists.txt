@@ -1,0 +1,3 @@
+add_executable(fuzz_descriptors fuzz_descriptors.c)
+target_link_libraries(fuzz_descriptors PRIVATE foothill_static foothill_internal)
+target_link_options(fuzz_descriptors PRIVATE -fsanitize=fuzzer)
