@@ -1,0 +1,33 @@
+/* Converters, for the O& of PyArg_ParseTuple, of the arguments that describe a layout. */
+#ifndef FH_PYTHON_ARGUMENTS_H
+#define FH_PYTHON_ARGUMENTS_H
+
+#include "errors.h"
+
+#include <foothill/format.h>
+
+typedef struct {
+    int32_t rank;
+    int64_t sizes[FH_MAX_RANK];
+} shape_argument;
+
+/* A name or an id, to an fh_format. */
+int convert_format(PyObject *object, void *format);
+
+/* A sequence of integers, to a shape_argument. */
+int convert_shape(PyObject *object, void *shape);
+
+/* None or a positive integer, to an int32_t that is 0 for None. */
+int convert_c0(PyObject *object, void *c0);
+
+/* Returns whether status is FH_OK, having raised if it is not. */
+bool succeeds(fh_status status, const fh_error *err);
+
+/* Raises if the caller gave a C0 to a format that has none. */
+bool check_c0_is_used(const fh_layout *layout, int32_t c0);
+
+/* As fh_layout_init, with that check, but raises. */
+bool make_layout(fh_layout *layout, fh_format format, size_t item_size, const shape_argument *shape,
+                 int32_t c0);
+
+#endif

@@ -1,0 +1,162 @@
+#include "moves.h"
+
+#include "arguments.h"
+#include "operand.h"
+
+#include <foothill/copy.h>
+
+/* Handing the GIL over and winning it back costs more than moving fewer elements than this. */
+enum { ELEMENTS_WORTH_UNLOCKING = 8192 };
+
+static bool is_worth_unlocking(const fh_view *view)
+{
+    uint64_t count = 1;
+    for (int32_t d = 0; d < view->rank; d++)
+        count *= (uint64_t)view->shape[d];
+    return count >= ELEMENTS_WORTH_UNLOCKING;
+}
+
+/* One call's arguments. */
+typedef struct {
+    PyObject *input, *out, *dtype;
+    fh_format format;
+    int32_t c0;
+    shape_argument shape;
+} request;
+
+typedef enum { COPY, PACK, UNPACK } move_kind;
+
+static bool run(move_kind kind, const fh_view *dst, const fh_view *src, const fh_layout *layout)
+{
+    fh_error err;
+    PyThreadState *thread = is_worth_unlocking(dst) ? PyEval_SaveThread() : NULL;
+    const fh_status status = kind == COPY   ? fh_copy(dst, src, &err)
+                             : kind == PACK ? fh_pack_array(dst, layout, src, &err)
+                                            : fh_unpack_array(dst, src, layout, &err);
+    if (thread)
+        PyEval_RestoreThread(thread);
+    return succeeds(status, &err);
+}
+
+PyObject *host_copy(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords)
+{
+    static char *parameters[] = {"dst", "src", NULL};
+    PyObject *dst_object, *src_object;
+    operand dst, src;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO:copy", parameters, &dst_object,
+                                     &src_object) ||
+        !operand_open(&dst, dst_object, "dst", true))
+        return NULL;
+    const bool done =
+        operand_open(&src, src_object, "src", false) &&
+        operand_close(&src, operands_can_cast(&dst, &src) && run(COPY, &dst.view, &src.view, NULL));
+    return operand_close(&dst, done) ? Py_NewRef(Py_None) : NULL;
+}
+
+static bool find_layout(const request *asked, const fh_view *packed, fh_layout *layout)
+{
+    fh_error err;
+    return succeeds(fh_layout_of_array(layout, asked->format, packed, asked->shape.rank,
+                                       asked->shape.sizes, asked->c0, &err),
+                    &err) &&
+           check_c0_is_used(layout, asked->c0);
+}
+
+/* Fills out, whose reference it takes and returns. A pack finds its layout from out. */
+static PyObject *fill(move_kind kind, const request *asked, PyObject *out, const operand *src,
+                      fh_layout *layout)
+{
+    operand dst;
+    if (!out || !operand_open(&dst, out, "out", true)) {
+        Py_XDECREF(out);
+        return NULL;
+    }
+    const bool done = operands_can_cast(&dst, src) &&
+                      (kind == UNPACK || find_layout(asked, &dst.view, layout)) &&
+                      run(kind, &dst.view, &src->view, layout);
+    if (!operand_close(&dst, done))
+        Py_CLEAR(out);
+    return out;
+}
+
+static PyObject *new_storage(const request *asked, PyObject *dtype)
+{
+    const Py_ssize_t item_size = dtype_item_size(dtype);
+    fh_layout layout;
+    int64_t shape[FH_MAX_STORAGE_RANK];
+    if (item_size < 0 ||
+        !make_layout(&layout, asked->format, (size_t)item_size, &asked->shape, asked->c0))
+        return NULL;
+    return new_array(fh_layout_storage_shape(&layout, shape), shape, dtype);
+}
+
+static PyObject *choose_out(move_kind kind, const request *asked, const operand *src)
+{
+    if (asked->out != Py_None && asked->dtype != Py_None)
+        return PyErr_Format(PyExc_TypeError, "give dtype or out, not both");
+    if (asked->out != Py_None)
+        return Py_NewRef(asked->out);
+    PyObject *dtype = result_dtype(asked->dtype, src);
+    if (!dtype)
+        return NULL;
+    PyObject *out = kind == PACK ? new_storage(asked, dtype)
+                                 : new_array(asked->shape.rank, asked->shape.sizes, dtype);
+    Py_DECREF(dtype);
+    return out;
+}
+
+PyObject *host_pack(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords)
+{
+    static char *parameters[] = {"array", "format", "c0", "dtype", "out", NULL};
+    request asked;
+    asked.c0 = 0;
+    asked.out = asked.dtype = Py_None;
+    operand src;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO&|O&$OO:pack", parameters, &asked.input,
+                                     convert_format, &asked.format, convert_c0, &asked.c0,
+                                     &asked.dtype, &asked.out) ||
+        !operand_open(&src, asked.input, "array", false))
+        return NULL;
+    asked.shape.rank = src.view.rank;
+    memcpy(asked.shape.sizes, src.shape, (size_t)src.view.rank * sizeof src.shape[0]);
+    fh_layout layout;
+    PyObject *out = fill(PACK, &asked, choose_out(PACK, &asked, &src), &src, &layout);
+    operand_close(&src, out);
+    return out;
+}
+
+PyObject *host_unpack(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords)
+{
+    static char *parameters[] = {"packed", "format", "shape", "c0", "dtype", "out", NULL};
+    request asked;
+    asked.c0 = 0;
+    asked.out = asked.dtype = Py_None;
+    operand src;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO&O&|O&$OO:unpack", parameters, &asked.input,
+                                     convert_format, &asked.format, convert_shape, &asked.shape,
+                                     convert_c0, &asked.c0, &asked.dtype, &asked.out) ||
+        !operand_open(&src, asked.input, "packed", false))
+        return NULL;
+    fh_layout layout;
+    PyObject *out = NULL;
+    if (find_layout(&asked, &src.view, &layout))
+        out = fill(UNPACK, &asked, choose_out(UNPACK, &asked, &src), &src, &layout);
+    operand_close(&src, out);
+    return out;
+}
+
+PyObject *host_c0_of(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    request asked;
+    operand packed;
+    if (!PyArg_ParseTuple(args, "OO&O&O&", &asked.input, convert_format, &asked.format,
+                          convert_shape, &asked.shape, convert_c0, &asked.c0) ||
+        !operand_open(&packed, asked.input, "packed", false))
+        return NULL;
+    fh_layout layout;
+    const bool found = find_layout(&asked, &packed.view, &layout);
+    operand_close(&packed, found);
+    if (!found)
+        return NULL;
+    return layout.c0 ? PyLong_FromLong(layout.c0) : Py_NewRef(Py_None);
+}
