@@ -80,6 +80,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, aten)
     register_storage_kernels(aten);
     register_copy_kernels(aten);
     register_stream_kernels(aten);
+    register_unboxed_kernels(aten);
     register_recurrent_kernels(aten);
     route_remaining_operators(aten);
 }

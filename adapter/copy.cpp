@@ -5,6 +5,7 @@
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/MemoryOverlap.h>
+#include <ATen/ScalarOps.h>
 #include <ATen/ops/_local_scalar_dense_native.h>
 #include <ATen/ops/_to_copy_native.h>
 #include <ATen/ops/clone_native.h>
@@ -115,6 +116,38 @@ at::Scalar item(const at::Tensor &self)
     return at::native::_local_scalar_dense_cpu(value);
 }
 
+// A fill is a broadcast copy, but to a card it is an operator: the host does not wait for it.
+at::Tensor &fill_with(const char *operator_name, at::Tensor &self, const void *element)
+{
+    check_card_operand(self);
+    begin_access(operator_name, self, Use::Write);
+    fh_tensor to{view_of(self, Use::Write), nullptr, nullptr};
+    if (const fh_block *block = fh_block_find(self.storage().data()))
+        to = {to.view, block->data, block->layout};
+    // Unlike a copy, a fill may go to an expanded tensor.
+    at::DimVector sizes(self.sizes());
+    for (size_t d = 0; d < sizes.size(); d++)
+        sizes[d] = to.view.strides[d] == 0 ? std::min<int64_t>(sizes[d], 1) : sizes[d];
+    to.view.shape = sizes.data();
+    const fh_tensor from{
+        {const_cast<void *>(element), to.view.dtype, 0, nullptr, nullptr, 0}, nullptr, nullptr};
+    call(fh_tensor_copy, &to, &from);
+    return self;
+}
+
+at::Tensor &fill_(at::Tensor &self, const at::Scalar &value)
+{
+    const at::Tensor element =
+        at::detail::scalar_tensor_static(value, self.scalar_type(), at::kCPU);
+    return fill_with("aten::fill_", self, element.const_data_ptr());
+}
+
+at::Tensor &zero_(at::Tensor &self)
+{
+    static constexpr c10::complex<double> widest_zero;
+    return fill_with("aten::zero_", self, &widest_zero);
+}
+
 void foreach_copy_(at::TensorList dsts, at::TensorList srcs, bool non_blocking)
 {
     TORCH_CHECK(!dsts.empty(), "Tensor list must have at least one tensor.");
@@ -179,6 +212,8 @@ void register_copy_kernels(torch::Library &aten)
     aten.impl("clone", TORCH_FN(clone));
     aten.impl("_to_copy", TORCH_FN(to_copy));
     aten.impl("_local_scalar_dense", TORCH_FN(item));
+    aten.impl("fill_.Scalar", TORCH_FN(fill_));
+    aten.impl("zero_", TORCH_FN(zero_));
     aten.impl("_foreach_copy_", TORCH_FN(foreach_copy_));
     aten.impl("flatten_dense_tensors", TORCH_FN(flatten));
 }

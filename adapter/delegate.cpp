@@ -1,8 +1,9 @@
 #include "delegate.hpp"
 
-#include "allocator.hpp"
 #include "generator.hpp"
 #include "host_call.hpp"
+
+#include <ATen/NestedTensorImpl.h>
 
 #include <algorithm>
 
@@ -35,6 +36,36 @@ template <class Convert> void replace_tensors(c10::IValue &value, const Convert 
         }
         value = std::move(converted);
     }
+}
+
+// A nested tensor is a flat buffer, and sizes that stay on the CPU whatever its device.
+at::Tensor buffer_of(const at::Tensor &nested)
+{
+    return at::native::get_nested_tensor_impl(nested)->get_unsafe_storage_as_tensor();
+}
+
+at::Tensor nested_over(const at::Tensor &buffer, const at::Tensor &like)
+{
+    const at::native::NestedTensorImpl *parts = at::native::get_nested_tensor_impl(like);
+    return at::detail::make_tensor<at::native::NestedTensorImpl>(buffer, parts->get_nested_sizes(),
+                                                                 parts->get_nested_strides(),
+                                                                 parts->get_storage_offsets());
+}
+
+at::Tensor lend(HostCall &host, at::Tensor tensor, Use use)
+{
+    if (!tensor.defined() || tensor.is_cpu())
+        return tensor;
+    if (tensor.is_nested())
+        return nested_over(lend(host, buffer_of(tensor), use), tensor);
+    return host.lend(c10::MaybeOwned<at::Tensor>::owned(std::move(tensor)), use);
+}
+
+at::Tensor take(HostCall &host, at::Tensor result)
+{
+    if (result.defined() && result.is_nested())
+        return nested_over(host.take(buffer_of(result)), result);
+    return host.take(std::move(result));
 }
 
 bool holds(const c10::TypePtr &type, c10::TypeKind kind)
@@ -90,31 +121,16 @@ Delegate::Delegate(const c10::OperatorHandle &op)
     std::ranges::stable_sort(arguments_, {}, &Argument::role);
 }
 
-// The aliases hide the devices from the CPU's kernel, so it cannot refuse a mixture itself.
-c10::Device Delegate::common_device(c10::ArrayRef<c10::IValue> values) const
+void Delegate::check_devices(HostCall &host, const c10::IValue *values) const
 {
-    std::optional<c10::Device> common;
-    const auto require = [&](c10::Device device) {
-        TORCH_CHECK(device == common.value_or(device),
-                    "Expected all tensors to be on the same device, but found at least two "
-                    "devices, ",
-                    *common, " and ", device, "! (when checking the arguments of ", name_, ")");
-        common = device;
-    };
     for (const auto [index, role] : arguments_) {
         if (role == Role::Device && values[index].isDevice())
-            require({kNpu, index_of(values[index].toDevice())});
+            host.require({kNpu, index_of(values[index].toDevice())});
         for_each_tensor(values[index], [&, role = role](const at::Tensor &tensor) {
-            const bool may_stay =
-                role == Role::ReadAnywhere || (role == Role::Read && tensor.dim() == 0);
-            if (!tensor.is_cpu() || !may_stay)
-                require(tensor.device());
+            if (role != Role::ReadAnywhere || !tensor.is_cpu())
+                host.require(tensor, role == Role::Written ? Use::Write : Use::Read);
         });
     }
-    TORCH_CHECK(common && common->type() == kNpu, name_,
-                " got indices on the npu for a tensor that is not: indices should be either on cpu "
-                "or on the same device as the indexed tensor");
-    return *common;
 }
 
 void Delegate::operator()(const c10::OperatorHandle &op, c10::DispatchKeySet keys,
@@ -122,14 +138,13 @@ void Delegate::operator()(const c10::OperatorHandle &op, c10::DispatchKeySet key
 {
     const size_t first = stack->size() - argument_count_;
     c10::IValue *values = stack->data() + first;
-    const c10::Device device = common_device(torch::jit::last(*stack, argument_count_));
-    const bool updates_statistics = training_index_
-                                        ? values[*training_index_].toBool()
-                                        : op.operator_name().name.ends_with("_update_stats");
+    HostCall host(name_, is_elementwise_);
+    check_devices(host, values);
+    const c10::Device device = host.device();
+    const bool is_training = training_index_ ? values[*training_index_].toBool()
+                                             : op.operator_name().name.ends_with("_update_stats");
 
-    HostCall host(name_, device.index());
     bool synchronizes = synchronizes_;
-    call(fh_stream_take_turn, fh_current_stream(device.index()));
     for (const auto [index, role] : arguments_) {
         c10::IValue &value = values[index];
         if (role == Role::Device) {
@@ -138,30 +153,19 @@ void Delegate::operator()(const c10::OperatorHandle &op, c10::DispatchKeySet key
             value = host_generator_for(value.toOptional<at::Generator>(), device);
         } else {
             const bool written =
-                role == Role::Written || (role == Role::RunningStatistic && updates_statistics);
+                role == Role::Written || (role == Role::RunningStatistic && is_training);
             const bool is_index = role == Role::ReadAnywhere;
             replace_tensors(value, [&](at::Tensor tensor) {
-                if (!tensor.defined() || tensor.is_cpu())
-                    return tensor;
-                check_card_operand(tensor);
-                if (is_elementwise_ && is_blocked(tensor))
-                    warn_card(FH_LIMIT_BLOCKED_OPERAND);
-                synchronizes |= is_index && tensor.scalar_type() == at::kBool;
-                return host.lend(std::move(tensor), written ? Use::Write : Use::Read);
+                synchronizes |= is_index && tensor.defined() && tensor.scalar_type() == at::kBool;
+                return lend(host, std::move(tensor), written ? Use::Write : Use::Read);
             });
         }
     }
 
-    {
-        const AllocateOnDevice results_and_temporaries(device.index());
-        const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::DispatchKey::AutocastCPU);
-        op.redispatchBoxed(c10::DispatchKeySet(cpu_key_for(keys)), stack);
-    }
-
-    host.finish();
+    host.run([&] { op.redispatchBoxed(c10::DispatchKeySet(cpu_key_for(keys)), stack); });
     for (size_t i = first; i < stack->size(); i++)
         replace_tensors((*stack)[i],
-                        [&](at::Tensor result) { return host.take(std::move(result)); });
+                        [&](at::Tensor result) { return take(host, std::move(result)); });
     if (synchronizes)
         call(fh_stream_synchronize, fh_current_stream(device.index()));
 }

@@ -1,12 +1,13 @@
-// The one path by which an operator on the device runs PyTorch's CPU kernel.
+// Runs any operator's CPU kernel for the device, guided by the operator's schema.
 #pragma once
 
 #include <ATen/core/dispatch/Dispatcher.h>
 
-#include <string>
 #include <vector>
 
 namespace foothill {
+
+class HostCall;
 
 inline c10::DispatchKey cpu_key_for(c10::DispatchKeySet keys)
 {
@@ -39,7 +40,7 @@ private:
     };
 
     static std::optional<Role> role_of(const c10::Argument &argument);
-    c10::Device common_device(c10::ArrayRef<c10::IValue> values) const;
+    void check_devices(HostCall &host, const c10::IValue *values) const;
 
     const char *name_;
     std::vector<Argument> arguments_; // the written ones first

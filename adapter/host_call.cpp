@@ -1,11 +1,9 @@
 #include "host_call.hpp"
 
-#include "allocator.hpp"
 #include "storage.hpp"
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/ExpandUtils.h>
-#include <ATen/NestedTensorImpl.h>
 #include <ATen/record_function.h>
 #include <c10/core/CPUAllocator.h>
 
@@ -25,20 +23,6 @@ at::Tensor same_view_of(c10::Storage storage, c10::DispatchKey key, const at::Te
     view.unsafeGetTensorImpl()->set_sizes_and_strides(like.sizes(), like.strides(),
                                                       like.storage_offset());
     return view;
-}
-
-// A nested tensor is a flat buffer, and sizes that stay on the CPU whatever its device.
-at::Tensor buffer_of(const at::Tensor &nested)
-{
-    return at::native::get_nested_tensor_impl(nested)->get_unsafe_storage_as_tensor();
-}
-
-at::Tensor nested_over(const at::Tensor &buffer, const at::Tensor &like)
-{
-    const at::native::NestedTensorImpl *parts = at::native::get_nested_tensor_impl(like);
-    return at::detail::make_tensor<at::native::NestedTensorImpl>(buffer, parts->get_nested_sizes(),
-                                                                 parts->get_nested_strides(),
-                                                                 parts->get_storage_offsets());
 }
 
 void release_storage(void *storage)
@@ -119,6 +103,22 @@ at::Tensor unblocked_copy(const at::Tensor &tensor)
 
 } // namespace
 
+void HostCall::refuse(c10::Device other) const
+{
+    TORCH_CHECK(false,
+                "Expected all tensors to be on the same device, but found at least two "
+                "devices, ",
+                device_.value_or(other), " and ", other, "! (when checking the arguments of ",
+                operator_name_, ")");
+}
+
+c10::Device HostCall::device() const
+{
+    TORCH_CHECK(device_ && device_->type() == kNpu, operator_name_,
+                ": indices should be either on cpu or on the same device as the indexed tensor");
+    return *device_;
+}
+
 const c10::Storage &HostCall::alias_of(const c10::Storage &storage)
 {
     for (size_t i = 0; i < std::min(aliases_.size(), kFew); i++) {
@@ -137,29 +137,34 @@ const c10::Storage &HostCall::alias_of(const c10::Storage &storage)
     return aliases_.back().host;
 }
 
-at::Tensor HostCall::lend(at::Tensor tensor, Use use)
+at::Tensor &HostCall::lend(c10::MaybeOwned<at::Tensor> tensor, Use use)
 {
-    if (tensor.is_nested())
-        return nested_over(lend(buffer_of(tensor), use), tensor);
     // Kernels do not resize an out= argument that is also an input, if they can see that it is.
     for (size_t i = 0; i < std::min(operands_.size(), kFew); i++) {
-        if (operands_[i].device.is_same(tensor))
+        if (operands_[i].device->is_same(*tensor))
             return operands_[i].host;
     }
 
-    if (!tensor._is_zerotensor())
-        begin_access(operator_name_, tensor, use);
-    at::Tensor staged = blocked_layout_of(tensor.storage()) ? unblocked_copy(tensor) : at::Tensor();
-    const at::Tensor &plain = staged.defined() ? staged : tensor;
+    check_card_operand(*tensor);
+    if (!tensor->_is_zerotensor())
+        begin_access(operator_name_, *tensor, use);
+    at::Tensor staged;
+    if (blocked_layout_of(tensor->storage())) {
+        if (is_elementwise_)
+            warn_card(FH_LIMIT_BLOCKED_OPERAND);
+        staged = unblocked_copy(*tensor);
+    }
+    const at::Tensor &plain = staged.defined() ? staged : *tensor;
     at::Tensor host = same_view_of(alias_of(plain.storage()), c10::DispatchKey::CPU, plain);
-    operands_.push_back({std::move(tensor), std::move(staged), host, use});
-    return host;
+    return operands_
+        .emplace_back(Operand{std::move(tensor), std::move(staged), std::move(host), use})
+        .host;
 }
 
 void HostCall::carry_back(const Operand &operand)
 {
     const at::Tensor &host = operand.host;
-    const at::Tensor &plain = operand.staged.defined() ? operand.staged : operand.device;
+    const at::Tensor &plain = operand.staged.defined() ? operand.staged : *operand.device;
     const c10::Storage &alias = alias_of(plain.storage());
     if (!lender_of(alias))
         hand_over(alias, plain.storage()); // The kernel has grown it.
@@ -167,7 +172,7 @@ void HostCall::carry_back(const Operand &operand)
     if (!host.storage().is_alias_of(alias) || host.sizes() != plain.sizes() ||
         host.strides() != plain.strides() || host.storage_offset() != plain.storage_offset()) {
         c10::TensorImpl *impl = plain.unsafeGetTensorImpl();
-        impl->set_storage_keep_dtype(device_storage_for(host.storage(), device_));
+        impl->set_storage_keep_dtype(device_storage_for(host.storage(), device().index()));
         impl->set_sizes_and_strides(host.sizes(), host.strides(), host.storage_offset());
         label_as_fresh(plain);
     }
@@ -175,17 +180,9 @@ void HostCall::carry_back(const Operand &operand)
 
     if (operand.staged.defined()) {
         RECORD_FUNCTION("npu::reblock", {});
-        if (operand.device.sizes() != plain.sizes())
-            operand.device.resize_(plain.sizes());
-        transfer(operand.device, plain);
-    }
-}
-
-void HostCall::finish()
-{
-    for (const Operand &operand : operands_) {
-        if (operand.use == Use::Write)
-            carry_back(operand);
+        if (operand.device->sizes() != plain.sizes())
+            operand.device->resize_(plain.sizes());
+        transfer(*operand.device, plain);
     }
 }
 
@@ -193,21 +190,19 @@ at::Tensor HostCall::take(at::Tensor result)
 {
     if (!result.defined())
         return result;
-    if (result.is_nested())
-        return nested_over(take(buffer_of(result)), result);
     TORCH_CHECK_NOT_IMPLEMENTED(is_array(result), operator_name_, " gives a ", result.toString(),
                                 ", but the npu has no sparse or quantized tensors");
 
     if (result.use_count() == 1 && result.storage().unique() &&
-        is_block_of(result.storage(), device_)) {
-        adopt(result, {kNpu, device_});
+        is_block_of(result.storage(), device().index())) {
+        adopt(result, device());
     } else {
         for (const Operand &operand : operands_) {
             if (operand.host.is_same(result))
-                return operand.device;
+                return *operand.device;
         }
         const bool is_view_of_operand = lender_of(result.storage()) != nullptr;
-        result = same_view_of(device_storage_for(result.storage(), device_),
+        result = same_view_of(device_storage_for(result.storage(), device().index()),
                               c10::DispatchKey::PrivateUse1, result);
         if (is_view_of_operand)
             return result;

@@ -1,34 +1,71 @@
 // Lends device tensors to one call of a CPU kernel, and takes back what it made or changed.
 #pragma once
 
+#include "allocator.hpp"
 #include "bridge.hpp"
 
+#include <c10/core/impl/LocalDispatchKeySet.h>
+#include <c10/util/MaybeOwned.h>
 #include <c10/util/SmallVector.h>
 
 #include <unordered_map>
 
 namespace foothill {
 
+// The steps come in this order: require, lend, run, take.
 class HostCall {
 public:
-    HostCall(const char *operator_name, c10::DeviceIndex device)
-        : operator_name_(operator_name), device_(device)
+    // References from lend stay valid up to this many tensors.
+    static constexpr size_t kFew = 8;
+
+    HostCall(const char *operator_name, bool is_elementwise)
+        : operator_name_(operator_name), is_elementwise_(is_elementwise)
     {
     }
 
+    // The aliases hide the devices from the kernel, so it cannot refuse a mixture itself.
+    void require(c10::Device device)
+    {
+        if (device_ && device != *device_)
+            refuse(device);
+        device_ = device;
+    }
+
+    // A CPU scalar may be read beside any device's tensors.
+    void require(const at::Tensor &tensor, Use use)
+    {
+        if (tensor.defined() && (use == Use::Write || !tensor.is_cpu() || tensor.dim() > 0))
+            require(tensor.device());
+    }
+
+    c10::Device device() const;
+
     // A CPU tensor on the same memory or, for a blocked tensor, on a copy of the view's values.
     // Lend the written tensors first.
-    at::Tensor lend(at::Tensor tensor, Use use);
+    at::Tensor &lend(c10::MaybeOwned<at::Tensor> tensor, Use use);
 
-    // After the kernel: carries its writes and resizes over to the device tensors.
-    void finish();
+    // Runs the kernel, then carries its writes and resizes over to the device tensors.
+    template <class Kernel> void run(const Kernel &kernel)
+    {
+        {
+            const c10::DeviceIndex index = device().index();
+            call(fh_stream_take_turn, fh_current_stream(index));
+            const AllocateOnDevice results_and_temporaries(index);
+            const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::DispatchKey::AutocastCPU);
+            kernel();
+        }
+        for (const Operand &operand : operands_) {
+            if (operand.use == Use::Write)
+                carry_back(operand);
+        }
+    }
 
-    // After finish: the device tensor that a result of the kernel stands for.
+    // The device tensor that a result of the kernel stands for.
     at::Tensor take(at::Tensor result);
 
 private:
     struct Operand {
-        at::Tensor device;
+        c10::MaybeOwned<at::Tensor> device;
         at::Tensor staged; // the unblocked copy, if the device tensor is blocked
         at::Tensor host;
         Use use;
@@ -40,12 +77,13 @@ private:
         c10::Storage host;
     };
 
+    [[noreturn]] void refuse(c10::Device other) const;
     const c10::Storage &alias_of(const c10::Storage &storage);
     void carry_back(const Operand &operand);
 
-    static constexpr size_t kFew = 8;
     const char *operator_name_;
-    c10::DeviceIndex device_;
+    bool is_elementwise_;
+    std::optional<c10::Device> device_;
     c10::SmallVector<Operand, kFew> operands_;
     c10::SmallVector<Alias, kFew> aliases_;
     // Indexes aliases_ past the first few, so that long lists take linear time.

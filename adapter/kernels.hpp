@@ -8,6 +8,7 @@ namespace foothill {
 void register_storage_kernels(torch::Library &aten);
 void register_copy_kernels(torch::Library &aten);
 void register_stream_kernels(torch::Library &aten);
+void register_unboxed_kernels(torch::Library &aten);
 void register_recurrent_kernels(torch::Library &aten);
 
 // Sends what has no kernel by now to the CPU's.

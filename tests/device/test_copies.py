@@ -185,3 +185,18 @@ def test_unflatten_gives_views_and_gradients_flow_through_both():
     (views[0].sum() + 3 * views[2].sum()).backward()
     assert_identical(parts[0].grad, torch.ones(2, 3))
     assert_identical(parts[2].grad, torch.full((4,), 3.0))
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_fills_reach_expanded_and_stepped_views(dtype):
+    expected = ramp(6, 8, dtype=dtype)
+    actual = expected.npu()
+    for x in (expected, actual):
+        x[1, ::3].expand(4, 3).fill_(2.5)
+        x.T[2:4].zero_()
+    assert_identical(actual, expected)
+
+
+def test_fill_refuses_a_value_that_overflows():
+    with pytest.raises(RuntimeError, match="overflow"):
+        torch.zeros(3, dtype=torch.int8, device="npu").fill_(300)
