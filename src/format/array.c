@@ -9,6 +9,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 static fh_status does_not_fit(const fh_view *packed, int64_t count, const fh_layout *layout,
                               fh_error *err)
@@ -24,35 +25,53 @@ static fh_status does_not_fit(const fh_view *packed, int64_t count, const fh_lay
                    count * fh_item_size(packed->dtype));
 }
 
+/* Both have been checked, and packed has count elements. */
+static fh_status check_sizes(const fh_view *packed, int64_t count, const fh_layout *layout,
+                             fh_error *err)
+{
+    bool fits = count * fh_item_size(packed->dtype) == layout->storage_bytes;
+    if (fh_storage_rank(fh_format_spec_of(layout->format), layout->rank) == packed->rank) {
+        int64_t shape[FH_MAX_STORAGE_RANK];
+        for (int32_t d = fh_layout_storage_shape(layout, shape); d--;)
+            fits &= shape[d] == packed->shape[d];
+    }
+    return fits ? FH_OK : does_not_fit(packed, count, layout, err);
+}
+
 static fh_status check_fit(const fh_view *packed, const fh_layout *layout, fh_error *err)
 {
-    int64_t count, shape[FH_MAX_STORAGE_RANK];
+    int64_t count;
     fh_span span;
     FH_TRY(fh_layout_check(layout, err));
     FH_TRY(fh_check_view(packed, "the packed array", &count, &span, err));
-    const int32_t rank = fh_layout_storage_shape(layout, shape);
-    bool fits = count * fh_item_size(packed->dtype) == layout->storage_bytes;
-    for (int32_t d = 0; rank == packed->rank && d < rank; d++)
-        fits &= shape[d] == packed->shape[d];
-    return fits ? FH_OK : does_not_fit(packed, count, layout, err);
+    return check_sizes(packed, count, layout, err);
+}
+
+/* The C0 that an array of the storage's rank states, or 0. */
+static int32_t stated_c0(fh_format format, int32_t rank, const fh_view *packed)
+{
+    const fh_format_spec *spec = fh_format_spec_of(format);
+    if (!spec || spec->fixed_c0 || (uint32_t)rank > FH_MAX_RANK || packed->rank == 0 ||
+        fh_storage_rank(spec, rank) != packed->rank)
+        return 0;
+    const int64_t last = packed->shape[packed->rank - 1];
+    return last <= INT32_MAX ? (int32_t)last : 0;
 }
 
 fh_status fh_layout_of_array(fh_layout *layout, fh_format format, const fh_view *packed,
                              int32_t rank, const int64_t *shape, int32_t c0, fh_error *err)
 {
-    int64_t count, storage_shape[FH_MAX_STORAGE_RANK];
+    int64_t count;
     fh_span span;
-    FH_TRY(fh_check_view(packed, "the packed array", &count, &span, err));
-    const size_t item_size = fh_dtype_size(packed->dtype);
     fh_layout found;
-    FH_TRY(fh_layout_init(&found, format, item_size, rank, shape, c0, err));
-    if (!c0 && found.c0 && !fh_format_spec_of(format)->fixed_c0 &&
-        fh_layout_storage_shape(&found, storage_shape) == packed->rank &&
-        packed->shape[packed->rank - 1] <= INT32_MAX)
-        FH_TRY(fh_layout_init(&found, format, item_size, rank, shape,
-                              (int32_t)packed->shape[packed->rank - 1], err));
-    FH_TRY(check_fit(packed, &found, err));
-    return fh_layout_init(layout, format, item_size, rank, shape, found.c0, err);
+    if (!layout)
+        return FH_FAIL(err, FH_ERR_ARGUMENT, "layout is NULL");
+    FH_TRY(fh_check_view(packed, "the packed array", &count, &span, err));
+    FH_TRY(fh_layout_init(&found, format, (size_t)fh_item_size(packed->dtype), rank, shape,
+                          c0 ? c0 : stated_c0(format, rank, packed), err));
+    FH_TRY(check_sizes(packed, count, &found, err));
+    memcpy(layout, &found, offsetof(fh_layout, shape) + (size_t)rank * sizeof found.shape[0]);
+    return FH_OK;
 }
 
 /* Whether the array's memory is the storage itself. */
@@ -109,7 +128,7 @@ fh_status fh_layout_offset(const fh_layout *layout, const int64_t *index, int64_
     for (int32_t d = 0; d < layout->rank; d++)
         in_image = in_image * layout->shape[d] + index[d];
     fh_image_map map;
-    fh_image_map_init(&map, fh_layout_is_blocked(layout) ? layout : NULL);
+    fh_image_map_init(&map, fh_is_blocked(layout) ? layout : NULL);
     *offset = fh_image_map_offset(&map, in_image * layout->item_size);
     return FH_OK;
 }

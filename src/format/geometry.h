@@ -45,14 +45,32 @@ typedef struct {
     int64_t storage_bytes;
 } fh_geometry;
 
+#define FH_FORMAT_ID_LIMIT (FH_FORMAT_FRACTAL_NZ_C0_8 + 1)
+
+extern const fh_format_spec fh_formats[FH_FORMAT_ID_LIMIT];
+
 /* NULL if the id is unknown. */
-const fh_format_spec *fh_format_spec_of(fh_format format);
+static inline const fh_format_spec *fh_format_spec_of(fh_format format)
+{
+    return (uint32_t)format < FH_FORMAT_ID_LIMIT && fh_formats[format].name ? &fh_formats[format]
+                                                                            : NULL;
+}
+
+/* fh_layout_is_blocked without the call. */
+static inline bool fh_is_blocked(const fh_layout *layout)
+{
+    const fh_format_spec *spec = layout ? fh_format_spec_of(layout->format) : NULL;
+    return spec && spec->base != layout->format;
+}
 
 /* Fails, saying which formats there are. */
 fh_status fh_unknown_format(const char *text, fh_error *err);
 
 /* The axis that dimension d of an image of this rank lies along. Only D can have several. */
 fh_axis fh_axis_of(const fh_format_spec *spec, int32_t rank, int32_t d);
+
+/* The rank of the storage that holds an image of this rank. */
+int32_t fh_storage_rank(const fh_format_spec *spec, int32_t rank);
 
 /* Gives the geometry of a blocked layout that fh_layout_init filled. */
 void fh_geometry_of(const fh_layout *layout, fh_geometry *geometry);

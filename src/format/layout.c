@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 static bool has_c0(const fh_format_spec *spec)
 {
@@ -79,7 +80,7 @@ void fh_geometry_of(const fh_layout *layout, fh_geometry *geometry)
                   layout->c0, geometry);
 }
 
-static fh_status unknown_id(fh_format format, fh_error *err)
+__attribute__((cold, noinline)) static fh_status unknown_id(fh_format format, fh_error *err)
 {
     char text[16];
     (void)snprintf(text, sizeof text, "%d", format);
@@ -125,8 +126,11 @@ typedef struct {
     int64_t storage_bytes;
 } derived_fields;
 
-static fh_status derive_blocked(const fh_format_spec *spec, size_t item_size, int32_t rank,
-                                const int64_t *shape, derived_fields *derived, fh_error *err)
+/* Out of line, so that a base format, which every allocation asks for, needs no frame for it. */
+__attribute__((noinline)) static fh_status derive_blocked(const fh_format_spec *spec,
+                                                          size_t item_size, int32_t rank,
+                                                          const int64_t *shape,
+                                                          derived_fields *derived, fh_error *err)
 {
     FH_TRY(choose_c0(spec, item_size, &derived->c0, err));
     fh_geometry geometry;
@@ -202,13 +206,21 @@ fh_status fh_layout_check(const fh_layout *layout, fh_error *err)
 
 bool fh_layout_is_blocked(const fh_layout *layout)
 {
-    return layout && fh_format_base(layout->format) != layout->format;
+    return fh_is_blocked(layout);
+}
+
+int32_t fh_storage_rank(const fh_format_spec *spec, int32_t rank)
+{
+    const int32_t axes = (int32_t)strlen((const char *)spec->storage);
+    if (!axes)
+        return rank;
+    return has_batch(spec) ? rank + 2 : axes - (spec->joined_axes ? spec->joined_axes - 1 : 0);
 }
 
 int32_t fh_layout_storage_shape(const fh_layout *layout, int64_t storage_shape[FH_MAX_STORAGE_RANK])
 {
     const fh_format_spec *spec = fh_format_spec_of(layout->format);
-    const bool blocked = fh_layout_is_blocked(layout);
+    const bool blocked = fh_is_blocked(layout);
     const int32_t kept = !blocked ? layout->rank : has_batch(spec) ? layout->rank - 2 : 0;
     int32_t rank = 0;
     for (; rank < kept; rank++)

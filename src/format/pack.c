@@ -163,8 +163,8 @@ static fh_status whole_image(const void *storage, const fh_layout *layout, fh_dt
 
 static bool moves_in_boxes(const fh_tensor *image, const fh_tensor *other)
 {
-    return image->layout->image_bytes && fh_layout_is_blocked(image->layout) &&
-           !fh_layout_is_blocked(other->layout) && !fh_tensors_overlap(image, other);
+    return image->layout->image_bytes && fh_is_blocked(image->layout) &&
+           !fh_is_blocked(other->layout) && !fh_tensors_overlap(image, other);
 }
 
 fh_status fh_tensor_pack(void *storage, const fh_layout *layout, fh_dtype dtype,

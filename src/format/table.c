@@ -14,7 +14,7 @@ enum { N = FH_AXIS_N, C, D, H, W, C1, C0, N1, N0 };
 #define NZ(name, c0) \
     [FH_FORMAT_##name] = {#name, FH_FORMAT_ND, 2, FH_MAX_RANK, c0, 0, {D, N, C}, {D, C1, N1, N0, C0}}
 
-static const fh_format_spec specs[] = {
+const fh_format_spec fh_formats[FH_FORMAT_ID_LIMIT] = {
     PLAIN(NCHW),
     PLAIN(NHWC),
     PLAIN(ND),
@@ -33,13 +33,6 @@ static const fh_format_spec specs[] = {
 };
 /* clang-format on */
 
-#define ID_LIMIT ((fh_format)(sizeof specs / sizeof specs[0]))
-
-const fh_format_spec *fh_format_spec_of(fh_format format)
-{
-    return format >= 0 && format < ID_LIMIT && specs[format].name ? &specs[format] : NULL;
-}
-
 const char *fh_format_name(fh_format format)
 {
     const fh_format_spec *spec = fh_format_spec_of(format);
@@ -56,10 +49,10 @@ fh_status fh_unknown_format(const char *text, fh_error *err)
 {
     char known[512];
     size_t used = 0;
-    for (fh_format id = 0; id < ID_LIMIT; id++) {
-        if (specs[id].name)
+    for (fh_format id = 0; id < FH_FORMAT_ID_LIMIT; id++) {
+        if (fh_formats[id].name)
             used += (size_t)snprintf(known + used, sizeof known - used, "%s%s (%d)",
-                                     used ? ", " : "", specs[id].name, id);
+                                     used ? ", " : "", fh_formats[id].name, id);
     }
     return FH_FAIL(err, FH_ERR_FORMAT, "unknown format '%.100s'; the formats are %s", text, known);
 }
@@ -71,9 +64,10 @@ fh_status fh_format_parse(const char *text, fh_format *format, fh_error *err)
     char *end;
     const long number = strtol(text, &end, 10);
     const bool is_number = end != text && *end == '\0';
-    const char *name = strcasecmp(text, "NZ") == 0 ? specs[FH_FORMAT_FRACTAL_NZ].name : text;
-    for (fh_format id = 0; id < ID_LIMIT; id++) {
-        if (specs[id].name && (is_number ? number == id : strcasecmp(name, specs[id].name) == 0)) {
+    const char *name = strcasecmp(text, "NZ") == 0 ? fh_formats[FH_FORMAT_FRACTAL_NZ].name : text;
+    for (fh_format id = 0; id < FH_FORMAT_ID_LIMIT; id++) {
+        if (fh_formats[id].name &&
+            (is_number ? number == id : strcasecmp(name, fh_formats[id].name) == 0)) {
             *format = id;
             return FH_OK;
         }

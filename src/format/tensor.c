@@ -13,7 +13,7 @@
 
 static bool is_blocked(const fh_tensor *tensor)
 {
-    return fh_layout_is_blocked(tensor->layout);
+    return fh_is_blocked(tensor->layout);
 }
 
 static int64_t image_offset(const fh_tensor *tensor)

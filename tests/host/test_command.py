@@ -207,7 +207,7 @@ def check_refused(line, text, capsys):
         ("matrix.npy out.npy --to NZ --c0 0", "C0 is 0"),
         ("matrix.npy out.npy --dtype int16", "holds float16, not int16"),
         ("matrix.npy out.npy --cast f16", "'f16' names no"),
-        ("matrix.npy out.npy --cast int4", "no cast from float16 to int4"),
+        ("matrix.npy out.npy --cast float8_e3m4", "no cast from float16 to float8_e3m4"),
         ("matrix.npy out.safetensors --cast complex128", "cannot hold complex128"),
         ("packed.npy out.npy --shape 48,80", "name its format with --from"),
         ("packed.npy out.npy --from NZ", "needs --shape"),
@@ -284,7 +284,7 @@ def test_a_terminal_gets_a_progress_bar():
 
 
 @pytest.mark.parametrize("line", ["--help", "info", "convert model.safetensors out.safetensors"])
-def test_the_installed_command_never_imports_torch(line):
+def test_the_installed_command_makes_no_slow_import(line):
     result = subprocess.run(
         [Path(sys.executable).with_name("foothill"), *line.split()],
         env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"},
@@ -294,7 +294,7 @@ def test_the_installed_command_never_imports_torch(line):
     )
     imported = {entry.split("|")[-1].strip() for entry in result.stderr.splitlines()}
     assert "foothill.cli" in imported
-    assert "torch" not in imported
+    assert not imported & {"torch", "ml_dtypes"}
 
 
 def test_info_shows_the_settings():

@@ -211,6 +211,10 @@ PACKED = np.zeros((5, 3, 16, 16), np.float16)
     [
         (lambda: foothill.pack(MATRIX, "NX"), ValueError, r"'NX'.*FRACTAL_NZ \(29\)"),
         (lambda: foothill.pack(MATRIX, 2**40 + 29), ValueError, "unknown format"),
+        (lambda: foothill.pack(MATRIX), TypeError, "needs 'format'"),
+        (lambda: foothill.pack(MATRIX, "NZ", format=2), TypeError, "'format' twice"),
+        (lambda: foothill.pack(MATRIX, "NZ", C0=8), TypeError, "no parameter 'C0'"),
+        (lambda: foothill.copy(MATRIX, MATRIX, MATRIX), TypeError, "at most 2"),
         (lambda: foothill.pack(MATRIX, None), TypeError, "a name or an id"),
         (lambda: foothill.pack(MATRIX[0], "NZ"), ValueError, "has rank 1"),
         (lambda: foothill.pack(MATRIX, "NZ", 0), ValueError, "C0 is 0"),

@@ -35,9 +35,9 @@ def _format(text: str) -> str:
 
 
 def _dtype(text: str) -> Any:
-    from .._dtypes import parse_dtype
+    from .tensors import Element
 
-    return parse_dtype(text)
+    return Element.named(text)
 
 
 def _explained(parse: Callable[[str], _T]) -> Callable[[str], _T]:

@@ -36,8 +36,5 @@ def map_npy(path: Path) -> NDArray[Any]:
 
 
 def write_npy_header(file: BinaryIO, layout: Layout) -> None:
-    # The format has no names for the types of ml_dtypes, so they become void items.
-    is_extension = layout.dtype.type.__module__ != "numpy"
-    dtype = np.dtype((np.void, layout.dtype.itemsize)) if is_extension else layout.dtype
-    header = {"descr": npy.dtype_to_descr(dtype), "fortran_order": False}
+    header = {"descr": npy.dtype_to_descr(layout.dtype.carrier), "fortran_order": False}
     npy.write_array_header_1_0(file, header | {"shape": layout.storage_shape})

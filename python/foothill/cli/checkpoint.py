@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from .. import _host
-from .._dtypes import parse_dtype
 from .files import check_size, map_bytes
-from .tensors import Layout, Tensor
+from .tensors import Element, Layout, Tensor
 
 _RECORD_KEY = "foothill"
 _RECORD_VERSION = 1
@@ -32,7 +31,7 @@ _DTYPE_NAMES = {
     "F8_E5M2FNUZ": "float8_e5m2fnuz",
     "F8_E8M0": "float8_e8m0fnu",
 }
-_DTYPE_CODES = {parse_dtype(name): code for code, name in _DTYPE_NAMES.items()}
+_DTYPE_CODES = {name: code for code, name in _DTYPE_NAMES.items()}
 
 
 def _read_header(path: Path, data: NDArray[np.uint8]) -> tuple[dict[str, Any], int]:
@@ -78,10 +77,10 @@ def _with_record(tensor: Tensor, record: dict[str, Any]) -> Tensor:
 def _map_tensor(name: str, entry: dict[str, Any], data: NDArray[np.uint8]) -> Tensor:
     stored = data[slice(*entry["data_offsets"])]
     if entry["dtype"] not in _DTYPE_NAMES:
-        layout = Layout.of("ND", stored.shape, stored.dtype)
+        layout = Layout.of("ND", stored.shape, Element.of(stored))
         return Tensor(name, layout, stored, (entry["dtype"], entry["shape"]))
-    layout = Layout.of("ND", tuple(entry["shape"]), parse_dtype(_DTYPE_NAMES[entry["dtype"]]))
-    return Tensor(name, layout, stored.view(layout.dtype).reshape(layout.shape))
+    layout = Layout.of("ND", tuple(entry["shape"]), Element.named(_DTYPE_NAMES[entry["dtype"]]))
+    return Tensor(name, layout, stored.view(layout.dtype.carrier).reshape(layout.shape))
 
 
 def map_checkpoint(path: Path) -> tuple[list[Tensor], dict[str, str]]:
@@ -106,9 +105,9 @@ def _compact_json(value: object) -> str:
 
 
 def _header_entry(tensor: Tensor, layout: Layout, offset: int) -> dict[str, Any]:
-    if layout.dtype not in _DTYPE_CODES:
+    if layout.dtype.name not in _DTYPE_CODES:
         raise TypeError(f"a safetensors file cannot hold {layout.dtype}")
-    code, shape = tensor.sub_byte_type or (_DTYPE_CODES[layout.dtype], layout.storage_shape)
+    code, shape = tensor.sub_byte_type or (_DTYPE_CODES[layout.dtype.name], layout.storage_shape)
     return {"dtype": code, "shape": shape, "data_offsets": [offset, offset + layout.storage_bytes]}
 
 

@@ -14,7 +14,7 @@ from .. import _host
 from .arrays import map_npy, write_npy_header
 from .checkpoint import map_checkpoint, write_checkpoint_header
 from .files import kind_of, map_bytes, whole_or_nothing
-from .tensors import Layout, Tensor, base_format, has_c0, is_blocked
+from .tensors import Element, Layout, Tensor, base_format, has_c0, is_blocked
 
 _WRITE_BYTES = 1 << 24  # between chances to show progress, or to be interrupted
 
@@ -33,30 +33,31 @@ def _read_raw(options: Namespace) -> tuple[Layout, NDArray[Any]]:
         raise ValueError(
             f"{options.input} has {data.size} bytes, but {layout} takes {layout.storage_bytes}"
         )
-    return layout, data.view(layout.dtype).reshape(layout.storage_shape)
+    return layout, data.view(layout.dtype.carrier).reshape(layout.storage_shape)
 
 
-def _typed(array: NDArray[Any], options: Namespace) -> NDArray[Any]:
+def _element_of(array: NDArray[Any], options: Namespace) -> Element:
     if options.dtype is None:
         needs_type = options.cast is not None or kind_of(options.output) == ".safetensors"
         if needs_type and _is_untyped(array.dtype):
             raise ValueError(f"{options.input} holds void items; say what they are with --dtype")
-    elif _is_untyped(array.dtype):
-        if array.itemsize != options.dtype.itemsize:
+        return Element.of(array)
+    if _is_untyped(array.dtype):
+        if array.itemsize != options.dtype.size:
             raise ValueError(
                 f"{options.input} has items of {array.itemsize} bytes, but {options.dtype} has "
-                f"{options.dtype.itemsize}"
+                f"{options.dtype.size}"
             )
-        return array.view(options.dtype)
-    elif array.dtype.newbyteorder("=") != options.dtype:
+    elif Element.of(array) != options.dtype:
         raise ValueError(
             f"{options.input} holds {array.dtype}, not {options.dtype}; --cast converts values"
         )
-    return array
+    return options.dtype
 
 
 def _read_npy(options: Namespace) -> tuple[Layout, NDArray[Any]]:
-    array = _typed(map_npy(options.input), options)
+    array = map_npy(options.input)
+    dtype = _element_of(array, options)
     format = options.source or "ND"
     if options.shape is None and is_blocked(format):
         raise ValueError(f"--from {format} needs --shape, the tensor's shape when unpacked")
@@ -66,11 +67,11 @@ def _read_npy(options: Namespace) -> tuple[Layout, NDArray[Any]]:
             "packed, name its format with --from"
         )
     shape = array.shape if options.shape is None else options.shape
-    layout = Layout.of(format, shape, array.dtype)
+    layout = Layout.of(format, shape, dtype)
     # A storage shape states its own C0, which leaves --c0 to the output if that has one.
     states_c0 = array.ndim == len(layout.storage_shape) and has_c0(options.to)
     c0 = options.c0 if has_c0(format) and not states_c0 else None
-    return Layout.of(format, shape, array.dtype, _host.c0_of(array, format, shape, c0)), array
+    return Layout.of(format, shape, dtype, _host.c0_of(array, format, shape, c0)), array
 
 
 def _read(options: Namespace) -> tuple[list[Tensor], dict[str, str]]:
@@ -102,7 +103,7 @@ def _suits(format: str, rank: int) -> bool:
     return not is_blocked(format) or ranks[base_format(format)]
 
 
-def _is_real_float(dtype: np.dtype[Any]) -> bool:
+def _is_real_float(dtype: Element) -> bool:
     return "float" in dtype.name
 
 
@@ -136,19 +137,22 @@ def _plan(tensors: Sequence[Tensor], options: Namespace) -> list[tuple[Tensor, L
         for tensor in tensors
     ]
     # With wider items first every tensor is aligned, as the safetensors library has them.
-    return sorted(plan, key=lambda step: -step[1].dtype.itemsize)
+    return sorted(plan, key=lambda step: -step[1].dtype.size)
 
 
 def _converted(tensor: Tensor, new: Layout, room: NDArray[np.uint8]) -> NDArray[Any]:
     old, storage = tensor.layout, tensor.storage
     if new == old and storage.flags.c_contiguous and storage.dtype.isnative:
         return storage
-    out: NDArray[Any] = np.ndarray(new.storage_shape, new.dtype, room)
+    result: NDArray[Any] = np.ndarray(new.storage_shape, new.dtype.carrier, room)
+    out = result, new.dtype.name
     if new.format == "ND":
-        return _host.unpack(storage, old.format, old.shape, old.c0, out=out)
+        _host.unpack((storage, old.dtype.name), old.format, old.shape, old.c0, out=out)
+        return result
     if old.format != "ND" or storage.shape != old.shape:
         storage = _host.unpack(storage, old.format, old.shape, old.c0)
-    return _host.pack(storage, new.format, new.c0, out=out)
+    _host.pack((storage, old.dtype.name), new.format, new.c0, out=out)
+    return result
 
 
 @contextlib.contextmanager

@@ -48,7 +48,7 @@ def picture(layout: Layout) -> list[str]:
         if rows is None or columns is None:
             return ["~".center(width)] * (1 + _LINES_PER_TILE)
         index = [rows[0] if d == row_dim else columns[0] * (d == column_dim) for d in range(rank)]
-        offset = _host.offset_of(layout.format, layout.shape, layout.dtype.itemsize, c0, index)
+        offset = _host.offset_of(layout.format, layout.shape, layout.dtype.size, c0, index)
         data = ("#" * _filled(len(columns), c0, width)).ljust(width, ".")
         full_lines = _filled(len(rows), height, _LINES_PER_TILE)
         padding = ["." * width] * (_LINES_PER_TILE - full_lines)

@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from .. import _device, _host
 from .arrays import map_npy
 from .checkpoint import map_checkpoint
 from .files import kind_of, map_bytes
 from .picture import picture
-from .tensors import Layout, Tensor
+from .tensors import Element, Layout, Tensor
 
 
 def _table(rows: Sequence[Sequence[object]]) -> list[str]:
@@ -63,7 +60,7 @@ def file(path: Path) -> list[str]:
     return _table([heading, *map(_row, tensors), ("total", *[""] * 5, total, padding)])
 
 
-def layout(format: str, shape: tuple[int, ...], dtype: np.dtype[Any], c0: int | None) -> list[str]:
+def layout(format: str, shape: tuple[int, ...], dtype: Element, c0: int | None) -> list[str]:
     held = Layout.of(format, shape, dtype, c0)
     facts = [
         ("format", f"{format} ({_host.format_names(format)[2]})"),

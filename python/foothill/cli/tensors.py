@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _host
+from .._dtypes import EXTENSION_SIZES, full_name
 
 
 def base_format(format: str) -> str:
@@ -23,29 +24,54 @@ def has_c0(format: str) -> bool:
 
 
 @dataclass(frozen=True)
+class Element:
+    """A type of element. Those that NumPy lacks are carried in void items, as a .npy has them."""
+
+    name: str
+    carrier: np.dtype[Any]
+
+    @classmethod
+    def named(cls, text: str) -> "Element":
+        name = full_name(text)
+        return cls(name, np.dtype(f"V{EXTENSION_SIZES[name]}" if name in EXTENSION_SIZES else name))
+
+    @classmethod
+    def of(cls, array: NDArray[Any]) -> "Element":
+        native = array.dtype.newbyteorder("=")
+        return cls(str(native), native)
+
+    @property
+    def size(self) -> int:
+        return self.carrier.itemsize
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
 class Layout:
     format: str
     shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+    dtype: Element
     c0: int | None
     storage_shape: tuple[int, ...]
 
     @classmethod
     def of(
-        cls, format: str, shape: tuple[int, ...], dtype: np.dtype[Any], c0: int | None = None
+        cls, format: str, shape: tuple[int, ...], dtype: Element, c0: int | None = None
     ) -> "Layout":
         """Checks the description and completes it. In a file, every base format is ND."""
-        storage_shape, c0 = _host.storage_of(format, shape, dtype.itemsize, c0)
+        storage_shape, c0 = _host.storage_of(format, shape, dtype.size, c0)
         format = format if is_blocked(format) else "ND"
-        return cls(format, shape, dtype.newbyteorder("="), c0 or None, storage_shape)
+        return cls(format, shape, dtype, c0 or None, storage_shape)
 
     @property
     def storage_bytes(self) -> int:
-        return math.prod(self.storage_shape) * self.dtype.itemsize
+        return math.prod(self.storage_shape) * self.dtype.size
 
     @property
     def padding_bytes(self) -> int:
-        return self.storage_bytes - math.prod(self.shape) * self.dtype.itemsize
+        return self.storage_bytes - math.prod(self.shape) * self.dtype.size
 
     def __str__(self) -> str:
         c0 = f" with C0 {self.c0}" if self.c0 else ""

@@ -5,7 +5,44 @@ bool succeeds(fh_status status, const fh_error *err)
     return status == FH_OK || fh_py_raise(status, err);
 }
 
-int convert_format(PyObject *object, void *format)
+static bool place_keyword(const signature *of, PyObject *keyword, PyObject *value,
+                          PyObject **values)
+{
+    const char *name = PyUnicode_AsUTF8(keyword);
+    if (!name)
+        return false;
+    for (int i = 0; of->names[i]; i++) {
+        if (name[0] == of->names[i][0] && strcmp(name, of->names[i]) == 0) {
+            if (values[i])
+                return PyErr_Format(PyExc_TypeError, "%s() got '%s' twice", of->function, name);
+            values[i] = value;
+            return true;
+        }
+    }
+    return PyErr_Format(PyExc_TypeError, "%s() has no parameter '%s'", of->function, name);
+}
+
+bool sort_arguments(const signature *of, PyObject *const *args, Py_ssize_t count,
+                    PyObject *keywords, PyObject **values)
+{
+    if (count > of->positional)
+        return PyErr_Format(PyExc_TypeError, "%s() takes at most %d positional arguments, not %zd",
+                            of->function, of->positional, count);
+    for (int i = 0; of->names[i]; i++)
+        values[i] = i < count ? args[i] : NULL;
+    for (Py_ssize_t k = 0; keywords && k < PyTuple_GET_SIZE(keywords); k++) {
+        if (!place_keyword(of, PyTuple_GET_ITEM(keywords, k), args[count + k], values))
+            return false;
+    }
+    for (int i = 0; of->names[i]; i++) {
+        if (!values[i] && i < of->required)
+            return PyErr_Format(PyExc_TypeError, "%s() needs '%s'", of->function, of->names[i]);
+        values[i] = values[i] ? values[i] : Py_None;
+    }
+    return true;
+}
+
+static bool parse_format(PyObject *object, fh_format *format)
 {
     if (!PyUnicode_Check(object) && !PyIndex_Check(object)) {
         PyErr_Format(PyExc_TypeError, "format must be a name or an id, not %s",
@@ -18,6 +55,24 @@ int convert_format(PyObject *object, void *format)
     const bool parsed = text && succeeds(fh_format_parse(text, format, &err), &err);
     Py_XDECREF(name);
     return parsed;
+}
+
+int convert_format(PyObject *object, void *format)
+{
+    /* Calls in a loop pass the same constant. */
+    static PyObject *last_object;
+    static fh_format last_format;
+    if (object == last_object) {
+        *(fh_format *)format = last_format;
+        return true;
+    }
+    if (!parse_format(object, format))
+        return false;
+    if (PyUnicode_Check(object) || PyLong_Check(object)) {
+        last_format = *(fh_format *)format;
+        Py_XSETREF(last_object, Py_NewRef(object));
+    }
+    return true;
 }
 
 int convert_shape(PyObject *object, void *shape)

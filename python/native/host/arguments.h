@@ -1,10 +1,23 @@
-/* Converters, for the O& of PyArg_ParseTuple, of the arguments that describe a layout. */
+/* Reading arguments. The converters also suit the O& of PyArg_ParseTuple. */
 #ifndef FH_PYTHON_ARGUMENTS_H
 #define FH_PYTHON_ARGUMENTS_H
 
 #include "errors.h"
 
 #include <foothill/format.h>
+
+typedef struct {
+    const char *function;
+    int required, positional; /* how many of the first parameters must, and may, be so given */
+    const char *names[8];     /* ends at NULL */
+} signature;
+
+/*
+ * Sorts a vectorcall's arguments into values, with None for those left out. CPython's public
+ * parser takes longer over one keyword than a small copy takes.
+ */
+bool sort_arguments(const signature *of, PyObject *const *args, Py_ssize_t count,
+                    PyObject *keywords, PyObject **values);
 
 typedef struct {
     int32_t rank;

@@ -93,7 +93,7 @@ PyDoc_STRVAR(threads_doc, "set_thread_count(count, /)\n--\n\n"
                           "Once the npu device is loaded, torch.set_num_threads decides instead.");
 
 #define WITH_KEYWORDS(function)                                                                    \
-    (PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS
+    (PyCFunction)(void (*)(void))(function), METH_FASTCALL | METH_KEYWORDS
 
 static PyMethodDef methods[] = {
     {"copy", WITH_KEYWORDS(host_copy), copy_doc},

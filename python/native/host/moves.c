@@ -18,7 +18,7 @@ static bool is_worth_unlocking(const fh_view *view)
 
 /* One call's arguments. */
 typedef struct {
-    PyObject *input, *out, *dtype;
+    PyObject *out, *dtype;
     fh_format format;
     int32_t c0;
     shape_argument shape;
@@ -38,19 +38,29 @@ static bool run(move_kind kind, const fh_view *dst, const fh_view *src, const fh
     return succeeds(status, &err);
 }
 
-PyObject *host_copy(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords)
+PyObject *host_copy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
+                    PyObject *keywords)
 {
-    static char *parameters[] = {"dst", "src", NULL};
-    PyObject *dst_object, *src_object;
+    static const signature of_copy = {"copy", 2, 2, {"dst", "src"}};
+    PyObject *given[2];
     operand dst, src;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO:copy", parameters, &dst_object,
-                                     &src_object) ||
-        !operand_open(&dst, dst_object, "dst", true))
+    if (!sort_arguments(&of_copy, args, count, keywords, given) ||
+        !operand_open(&dst, given[0], "dst", true))
         return NULL;
     const bool done =
-        operand_open(&src, src_object, "src", false) &&
+        operand_open(&src, given[1], "src", false) &&
         operand_close(&src, operands_can_cast(&dst, &src) && run(COPY, &dst.view, &src.view, NULL));
     return operand_close(&dst, done) ? Py_NewRef(Py_None) : NULL;
+}
+
+static bool read_request(request *asked, PyObject *format, PyObject *c0, PyObject *dtype,
+                         PyObject *out)
+{
+    asked->dtype = dtype;
+    asked->out = out;
+    if (out != Py_None && dtype != Py_None)
+        return PyErr_Format(PyExc_TypeError, "give dtype or out, not both");
+    return convert_format(format, &asked->format) && convert_c0(c0, &asked->c0);
 }
 
 static bool find_layout(const request *asked, const fh_view *packed, fh_layout *layout)
@@ -92,8 +102,6 @@ static PyObject *new_storage(const request *asked, PyObject *dtype)
 
 static PyObject *choose_out(move_kind kind, const request *asked, const operand *src)
 {
-    if (asked->out != Py_None && asked->dtype != Py_None)
-        return PyErr_Format(PyExc_TypeError, "give dtype or out, not both");
     if (asked->out != Py_None)
         return Py_NewRef(asked->out);
     PyObject *dtype = result_dtype(asked->dtype, src);
@@ -105,17 +113,16 @@ static PyObject *choose_out(move_kind kind, const request *asked, const operand 
     return out;
 }
 
-PyObject *host_pack(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords)
+PyObject *host_pack(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
+                    PyObject *keywords)
 {
-    static char *parameters[] = {"array", "format", "c0", "dtype", "out", NULL};
+    static const signature of_pack = {"pack", 2, 3, {"array", "format", "c0", "dtype", "out"}};
+    PyObject *given[5];
     request asked;
-    asked.c0 = 0;
-    asked.out = asked.dtype = Py_None;
     operand src;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO&|O&$OO:pack", parameters, &asked.input,
-                                     convert_format, &asked.format, convert_c0, &asked.c0,
-                                     &asked.dtype, &asked.out) ||
-        !operand_open(&src, asked.input, "array", false))
+    if (!sort_arguments(&of_pack, args, count, keywords, given) ||
+        !read_request(&asked, given[1], given[2], given[3], given[4]) ||
+        !operand_open(&src, given[0], "array", false))
         return NULL;
     asked.shape.rank = src.view.rank;
     memcpy(asked.shape.sizes, src.shape, (size_t)src.view.rank * sizeof src.shape[0]);
@@ -125,17 +132,17 @@ PyObject *host_pack(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywo
     return out;
 }
 
-PyObject *host_unpack(PyObject *Py_UNUSED(module), PyObject *args, PyObject *keywords)
+PyObject *host_unpack(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
+                      PyObject *keywords)
 {
-    static char *parameters[] = {"packed", "format", "shape", "c0", "dtype", "out", NULL};
+    static const signature of_unpack = {
+        "unpack", 3, 4, {"packed", "format", "shape", "c0", "dtype", "out"}};
+    PyObject *given[6];
     request asked;
-    asked.c0 = 0;
-    asked.out = asked.dtype = Py_None;
     operand src;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO&O&|O&$OO:unpack", parameters, &asked.input,
-                                     convert_format, &asked.format, convert_shape, &asked.shape,
-                                     convert_c0, &asked.c0, &asked.dtype, &asked.out) ||
-        !operand_open(&src, asked.input, "packed", false))
+    if (!sort_arguments(&of_unpack, args, count, keywords, given) ||
+        !read_request(&asked, given[1], given[3], given[4], given[5]) ||
+        !convert_shape(given[2], &asked.shape) || !operand_open(&src, given[0], "packed", false))
         return NULL;
     fh_layout layout;
     PyObject *out = NULL;
@@ -148,10 +155,11 @@ PyObject *host_unpack(PyObject *Py_UNUSED(module), PyObject *args, PyObject *key
 PyObject *host_c0_of(PyObject *Py_UNUSED(module), PyObject *args)
 {
     request asked;
+    PyObject *object;
     operand packed;
-    if (!PyArg_ParseTuple(args, "OO&O&O&", &asked.input, convert_format, &asked.format,
-                          convert_shape, &asked.shape, convert_c0, &asked.c0) ||
-        !operand_open(&packed, asked.input, "packed", false))
+    if (!PyArg_ParseTuple(args, "OO&O&O&", &object, convert_format, &asked.format, convert_shape,
+                          &asked.shape, convert_c0, &asked.c0) ||
+        !operand_open(&packed, object, "packed", false))
         return NULL;
     fh_layout layout;
     const bool found = find_layout(&asked, &packed.view, &layout);

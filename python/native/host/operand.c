@@ -150,10 +150,29 @@ static bool open_scalar(operand *self, PyObject *scalar)
     return opened;
 }
 
+/* The command's way to say what an array's items are: a pair of the array and their name. */
+static bool open_named(operand *self, PyObject *pair)
+{
+    self->type_name = PyUnicode_AsUTF8(PyTuple_GET_ITEM(pair, 1));
+    if (!self->type_name || !open_array(self, PyTuple_GET_ITEM(pair, 0)))
+        return false;
+    self->view.dtype = dtype_named(self->type_name, self->buffer.itemsize);
+    Py_CLEAR(self->dtype);
+    return true;
+}
+
+static bool is_array(PyObject *object)
+{
+    return PyObject_TypeCheck(object, (PyTypeObject *)numpy.ndarray);
+}
+
 static bool open_any(operand *self, PyObject *object)
 {
-    if (PyObject_TypeCheck(object, (PyTypeObject *)numpy.ndarray))
+    if (is_array(object))
         return open_array(self, object);
+    if (PyTuple_Check(object) && PyTuple_GET_SIZE(object) == 2 &&
+        is_array(PyTuple_GET_ITEM(object, 0)) && PyUnicode_Check(PyTuple_GET_ITEM(object, 1)))
+        return open_named(self, object);
     if (dlpack_is_offered(object))
         return dlpack_open(self, object);
     /* NumPy's scalars export their bytes, whatever their dtype. */
