@@ -1,55 +1,44 @@
 /*
  * Copies a plan tile by tile. The kernel transposes straight from src to dst where it can. Where
  * it cannot, src's rows are staged in a buffer first, or dst's rows are drained from one; those
- * two passes do all the casting, stepping, padding and streaming.
+ * two passes do all the casting, stepping and padding.
  */
 #include "copy/tiling.h"
 #include "copy/walk.h"
-#include "core/cache.h"
 #include "kernels/transpose.h"
 
 #include <string.h>
 
+/* One side of a tile. */
 typedef struct {
     char *base;
     const int64_t *offsets;
-    int64_t step; /* between the elements of a row */
-    bool packed;
-} rows;
+    int64_t row; /* the number of its first row on the axis that counts them */
+} side;
 
 typedef struct {
-    rows dst, src;
+    side dst, src;
     int64_t width, height, layers;
     bool starts_row, ends_row; /* whether it is the first tile across, and the last */
 } tile;
 
-/* What is left to prefetch of a tile's src. */
-typedef struct {
-    const char *base;
-    const int64_t *row, *end;
-    int64_t row_bytes, at;
-    int64_t pace; /* src's bytes for each 1024 that are written */
-} lookahead;
-
+/* What one thread works with. */
 typedef struct {
     const fh_plan *plan;
     const fh_tiling *tiling;
     void (*transpose)(const fh_tile *);
     const int64_t *dst_offsets, *src_offsets;
-    rows stage, drain;
+    fh_rows stage, drain;
     char *converted; /* a stretch of dst, between its cast and its streaming */
-    lookahead ahead;
+    fh_lookahead ahead;
 } workshop;
 
-typedef struct {
-    char *base;
-    int64_t used;
-} arena;
-
-static void *take(arena *a, int64_t bytes)
+/* The limits on a tile's sides keep all that is taken within FH_SCRATCH_BYTES. */
+static void *take(char **scratch, int64_t bytes)
 {
-    a->used += (bytes + FH_LINE - 1) & -FH_LINE;
-    return a->base + a->used - ((bytes + FH_LINE - 1) & -FH_LINE);
+    char *start = *scratch;
+    *scratch += (bytes + FH_LINE - 1) & -FH_LINE;
+    return start;
 }
 
 /* Repeats the first filled offsets at this stride, until there are count. */
@@ -64,12 +53,12 @@ static void repeat_offsets(int64_t *offsets, int64_t filled, int64_t count, int6
         offsets[i] = offsets[i - filled] + stride;
 }
 
-/* The far offsets of an axis repeat with its period, so one short table serves every tile. */
-static const int64_t *list_offsets(arena *a, const fh_axis *axis, int64_t layers,
+/* The far offsets of an axis repeat with its period, so one short list serves every tile. */
+static const int64_t *list_offsets(char **scratch, const fh_axis *axis, int64_t layers,
                                    int64_t layer_stride)
 {
     const int64_t count = fh_min(axis->size, axis->period - 1 + axis->longest);
-    int64_t *offsets = take(a, count * layers * (int64_t)sizeof *offsets);
+    int64_t *offsets = take(scratch, count * layers * (int64_t)sizeof *offsets);
     offsets[0] = 0;
     for (int64_t d = 0, filled = 1; d < axis->digit_count; filled *= axis->digits[d++].size)
         repeat_offsets(offsets, filled, fh_min(count, filled * axis->digits[d].size),
@@ -78,231 +67,251 @@ static const int64_t *list_offsets(arena *a, const fh_axis *axis, int64_t layers
     return offsets;
 }
 
-/* Rows that cannot be packed are an odd number of lines apart, to spread over the cache's sets. */
-static rows make_buffer(arena *a, int64_t count, const fh_axis *along, int64_t bytes)
+/* Rows that are not packed are an odd number of lines apart, to spread over the cache's sets. */
+static fh_rows make_buffer(char **scratch, int64_t count, int64_t row_bytes, bool packed)
 {
-    const int64_t length = along->longest * bytes;
-    const bool packed = along->blocks == 1 && length % (8 * FH_LINE) != 0;
-    const int64_t pitch = packed ? length : (fh_divide_up(length, FH_LINE) | 1) * FH_LINE;
-    int64_t *offsets = take(a, count * (int64_t)sizeof *offsets);
+    const int64_t pitch = packed ? row_bytes : (fh_divide_up(row_bytes, FH_LINE) | 1) * FH_LINE;
+    int64_t *offsets = take(scratch, count * (int64_t)sizeof *offsets);
     repeat_offsets(offsets, 1, count, pitch);
-    return (rows){take(a, count * pitch), offsets, bytes, packed};
+    return (fh_rows){take(scratch, count * pitch + FH_LANE), offsets, packed, true};
 }
 
 static int64_t longest_strip(const fh_tiling *t)
 {
-    return t->layers > 1 ? t->down.size : fh_min(t->down.longest, t->strip + t->strip / 2);
+    return fh_min(t->down.longest, t->strip + t->strip / 2);
 }
 
-static void set_up(workshop *w, arena *a)
+static void set_up_buffers(workshop *w, char **scratch)
 {
     const fh_tiling *t = w->tiling;
-    w->transpose = FH_ISA_PICK(fh_transpose_kernels)->transpose;
-    w->dst_offsets = list_offsets(a, &t->down, t->layers, t->stack.dst_stride);
-    w->src_offsets = list_offsets(a, &t->across, t->layers, t->stack.src_stride);
-    if (t->staged)
-        w->stage = make_buffer(a, t->across.longest * t->layers, &t->down, t->bytes);
-    if (t->drained)
-        w->drain = make_buffer(a, longest_strip(t) * t->layers, &t->across, t->bytes);
-    for (int64_t x = t->across.size - t->padding; x < t->across.size; x++)
-        memset(w->stage.base + w->stage.offsets[x], 0, (size_t)(t->down.longest * t->bytes));
-    if (t->streaming && fh_mover_casts(&w->plan->mover) && !t->casts_first)
-        w->converted = take(a, (w->drain.packed ? longest_strip(t) * t->layers : 1) *
-                                   t->across.longest * t->across.step);
-}
-
-static int64_t index_in(const fh_walk *walk, int loop)
-{
-    return loop < 0 ? 0 : walk->index[loop];
+    const int64_t width = t->across.longest, height = longest_strip(t);
+    if (t->stages) {
+        const bool packed = t->across.group > 1 || t->down.size * t->bytes < FH_LINE;
+        w->stage = make_buffer(scratch, width * t->layers, height * t->bytes, packed);
+    }
+    if (t->drains) {
+        const bool packed = t->down.group > 1 || t->across.size * t->bytes < FH_LINE;
+        w->drain = make_buffer(scratch, height * t->layers, width * t->bytes, packed);
+    }
+    for (int64_t x = width - t->padding; x < width; x++)
+        memset(w->stage.base + w->stage.offsets[x], 0, (size_t)(height * t->bytes));
+    if (t->streams && t->casts_last)
+        w->converted =
+            take(scratch, fh_min(t->down.group, height * t->layers) * width * t->across.step);
 }
 
 /* Moves both sides to a block of an axis, and returns the block's length. */
-static int64_t go_to_block(const fh_axis *axis, int64_t block, rows *near, rows *far)
+static int64_t go_to_block(const fh_axis *axis, int64_t block, side *near, side *far)
 {
-    if (block > 0) {
-        const int64_t at = block * axis->block;
+    const int64_t at = far->row = block * axis->block;
+    if (at > 0) {
         near->base += at * axis->step;
         far->base += at / axis->period * axis->digits[axis->digit_count - 1].far_stride;
         far->offsets += at % axis->period;
     }
-    return block == axis->blocks - 1 ? axis->size - block * axis->block : axis->block;
+    return block == axis->blocks - 1 ? axis->size - at : axis->block;
 }
 
-static tile locate(const workshop *w, const fh_walk *walk)
+static void locate(tile *at, const workshop *w, const fh_walk *walk)
 {
     const fh_tiling *t = w->tiling;
-    const int64_t column = index_in(walk, t->across.loop);
-    const int64_t layer = index_in(walk, t->stack_loop) * t->layers;
-    tile at = {
-        .dst = {w->plan->dst + walk->dst + layer * t->stack.dst_stride, w->dst_offsets,
-                t->across.step, t->dst_packed},
-        .src = {(char *)w->plan->src + walk->src + layer * t->stack.src_stride, w->src_offsets,
-                t->down.step, t->src_packed},
-        .layers = fh_min(t->layers, t->stack.size - layer),
-        .starts_row = column == 0,
-        .ends_row = column == t->across.blocks - 1,
-    };
-    at.width = go_to_block(&t->across, column, &at.dst, &at.src) + (at.ends_row ? 0 : t->skew);
-    at.height = go_to_block(&t->down, index_in(walk, t->down.loop), &at.src, &at.dst);
-    return at;
+    const int64_t column = walk->index[t->across_loop];
+    const int64_t layer = walk->index[FH_STACK_LOOP] * t->layers;
+    at->dst.base = w->plan->dst + walk->dst + layer * t->stack.dst_stride;
+    at->src.base = (char *)w->plan->src + walk->src + layer * t->stack.src_stride;
+    at->dst.offsets = w->dst_offsets;
+    at->src.offsets = w->src_offsets;
+    at->layers = fh_min(t->layers, t->stack.size - layer);
+    at->starts_row = column == 0;
+    at->ends_row = column == t->across.blocks - 1;
+    at->width = go_to_block(&t->across, column, &at->dst, &at->src) + (at->ends_row ? 0 : t->skew);
+    at->height = go_to_block(&t->down, walk->index[t->down_loop], &at->src, &at->dst);
 }
 
-/* How many rows from first on, up to count, make one stretch. Packed rows do in each layer. */
-static int64_t adjoining(const rows *r, int64_t first, int64_t count, int64_t length,
-                         int64_t per_layer)
+/* How many of count rows, from this one on the axis, make one stretch. */
+static int64_t first_stretch(const fh_axis *axis, int64_t row, int64_t count)
 {
-    const int64_t leap = r->packed ? per_layer : 1;
-    int64_t end = first + leap;
-    while (end < count && r->offsets[end] - r->offsets[first] == (end - first) * length * r->step)
-        end += leap;
-    return end - first;
+    return axis->group == 1
+               ? 1
+               : fh_min(count, axis->group - (row < axis->group ? row : row % axis->group));
 }
 
-/* Moves layers * per_layer rows between a tensor and a buffer, through the cast if casts. */
-static void move_rows(const fh_mover *mover, bool casts, const rows *dst, const rows *src,
-                      const rows *tensor, const rows *buffer, int64_t layers, int64_t per_layer,
-                      int64_t length)
+/* Rows on their way between a tensor and a buffer, which is packed if they come in groups. */
+typedef struct {
+    char *dst;
+    const char *src;
+    const int64_t *dst_offsets, *src_offsets;
+    int64_t dst_step, src_step;
+    int64_t count, length;
+    int64_t first, group; /* rows in the first stretch, and in the others */
+    bool casts;
+} passage;
+
+static void move_stretch(const workshop *w, const passage *p, int64_t row, int64_t rows)
 {
-    const int64_t count = layers * per_layer, bytes = buffer->step;
-    if (!casts && tensor->step == bytes && !tensor->packed) {
-        mover->kernels->move_rows(dst->base, dst->offsets, src->base, src->offsets, count,
-                                  length * bytes);
-        return;
+    const fh_mover *mover = &w->plan->mover;
+    char *dst = p->dst + p->dst_offsets[row];
+    const char *src = p->src + p->src_offsets[row];
+    if (p->casts)
+        fh_move_line(mover, dst, p->dst_step, src, p->src_step, rows * p->length);
+    else
+        mover->kernels->move(dst, p->dst_step, src, p->src_step, rows * p->length,
+                             w->tiling->bytes);
+}
+
+static void move_rows(const workshop *w, const passage *p)
+{
+    move_stretch(w, p, 0, p->first);
+    int64_t row = p->first;
+    if (!p->casts && p->dst_step == p->src_step && row + p->group <= p->count) {
+        const int64_t count = (p->count - row) / p->group * p->group;
+        w->plan->mover.kernels->move_rows(p->dst, p->dst_offsets + row, p->src,
+                                          p->src_offsets + row, count, p->group,
+                                          p->group * p->length * p->dst_step);
+        row += count;
     }
-    for (int64_t i = 0, n; i < count; i += n) {
-        n = buffer->packed ? adjoining(tensor, i, count, length, per_layer) : 1;
-        char *to = dst->base + dst->offsets[i];
-        const char *from = src->base + src->offsets[i];
-        if (casts)
-            fh_move_line(mover, to, dst->step, from, src->step, n * length);
-        else
-            mover->kernels->move(to, dst->step, from, src->step, n * length, bytes);
-    }
+    for (; row < p->count; row += p->group)
+        move_stretch(w, p, row, fh_min(p->group, p->count - row));
 }
 
-static void look_ahead(workshop *w, const tile *next)
+/* With a skew, each row gives up its first bytes to the tile before and takes over the next's. */
+static void stream_stretch(workshop *w, const tile *at, char *dst, const char *src, int64_t end)
 {
+    enum { PIECE = 1024 };
     const fh_tiling *t = w->tiling;
-    const int64_t count = (next->width - t->padding) * next->layers;
-    const bool one_stretch = next->src.packed && next->layers == 1;
-    const int64_t row_bytes = next->height * next->src.step * (one_stretch ? count : 1);
-    const bool dense = next->src.step <= FH_LINE || next->src.step == w->plan->mover.src_bytes;
-    w->ahead = (lookahead){next->src.base,
-                           next->src.offsets,
-                           next->src.offsets + (!dense        ? 0
-                                                : one_stretch ? 1
-                                                              : count),
-                           row_bytes,
-                           0,
-                           1280 * next->src.step / t->across.step};
-}
-
-static void prefetch(lookahead *a, int64_t written)
-{
-    int64_t lines = (written * a->pace >> 16) + 1;
-    while (lines > 0 && a->row < a->end) {
-        const char *start = a->base + *a->row;
-        const int64_t lead = (int64_t)((uintptr_t)start % FH_LINE);
-        for (; lines > 0 && a->at < lead + a->row_bytes; lines--, a->at += FH_LINE)
-            __builtin_prefetch(start - lead + a->at, 0, 2);
-        if (lines > 0) {
-            a->row++;
-            a->at = 0;
-        }
-    }
-}
-
-/* Reading the next tile while this one is written keeps memory busy in both directions. */
-static void stream_stretch(workshop *w, char *dst, const char *src, int64_t begin, int64_t end)
-{
-    while (begin < end) {
-        const int64_t piece = 512;
-        const int64_t bytes =
-            end - begin < 2 * piece ? end - begin : piece + fh_bytes_to_line(dst + begin);
-        prefetch(&w->ahead, bytes);
+    const int64_t block_bytes = t->across.block * t->across.step;
+    int64_t begin = t->skew && !at->starts_row ? fh_bytes_to_line(dst) : 0;
+    if (t->skew && !at->ends_row)
+        end = block_bytes + fh_bytes_to_line(dst + block_bytes);
+    for (int64_t bytes; begin < end; begin += bytes) {
+        bytes = end - begin < 2 * PIECE ? end - begin : PIECE + fh_bytes_to_line(dst + begin);
+        fh_look_ahead(&w->ahead, 1 * bytes * t->bytes / t->across.step);
         w->plan->mover.kernels->stream(dst + begin, src + begin, bytes);
-        begin += bytes;
     }
 }
 
-static void stream_rows(workshop *w, const tile *at, const rows *dst, int64_t height)
+static void stream_rows(workshop *w, const tile *at, const passage *p)
 {
-    const fh_tiling *t = w->tiling;
     const fh_mover *mover = &w->plan->mover;
-    const bool casts = fh_mover_casts(mover) && !t->casts_first;
-    const int64_t count = height * at->layers;
-    for (int64_t y = 0, n; y < count; y += n) {
-        n = w->drain.packed ? adjoining(dst, y, count, at->width, height) : 1;
-        char *to = dst->base + dst->offsets[y];
-        const char *from = w->drain.base + w->drain.offsets[y];
-        if (casts) {
-            fh_convert(&mover->converter, w->converted, from, n * at->width * mover->items);
-            from = w->converted;
+    for (int64_t row = 0, rows = p->first; row < p->count;
+         row += rows, rows = fh_min(p->group, p->count - row)) {
+        const char *src = p->src + p->src_offsets[row];
+        if (p->casts) {
+            fh_convert(&mover->converter, w->converted, src, rows * p->length * mover->items);
+            src = w->converted;
         }
-        int64_t begin = 0, end = n * at->width * dst->step;
-        if (t->skew && !at->starts_row)
-            begin = fh_bytes_to_line(to);
-        if (t->skew && !at->ends_row)
-            end = t->across.block * dst->step + fh_bytes_to_line(to + t->across.block * dst->step);
-        stream_stretch(w, to, from, begin, end);
+        stream_stretch(w, at, p->dst + p->dst_offsets[row], src, rows * p->length * p->dst_step);
     }
 }
 
-static void copy_strip(workshop *w, const tile *at, const rows *src, int64_t y, int64_t height)
+static fh_rows stage(const workshop *w, const tile *at, const fh_rows *src, int64_t height)
 {
     const fh_tiling *t = w->tiling;
-    const fh_mover *mover = &w->plan->mover;
-    const rows dst = {at->dst.base, at->dst.offsets + y, at->dst.step, at->dst.packed};
-    const rows *out = t->drained ? &w->drain : &dst;
-    w->transpose(&(fh_tile){out->base, src->base + y * t->bytes, out->offsets, src->offsets,
-                            at->width, height, at->layers, t->bytes, out->packed,
-                            src->packed && height == at->height});
-    if (t->streaming)
-        stream_rows(w, at, &dst, height);
-    else if (t->drained)
-        move_rows(mover, fh_mover_casts(mover) && !t->casts_first, &dst, out, &dst, out, at->layers,
-                  height, at->width);
+    const int64_t count = (at->width - t->padding) * at->layers;
+    move_rows(w,
+              &(passage){w->stage.base, src->base, w->stage.offsets, src->offsets, t->bytes,
+                         t->down.step, count, height, first_stretch(&t->across, at->src.row, count),
+                         t->across.group, t->casts_first});
+    return w->stage;
+}
+
+static void drain(workshop *w, const tile *at, int64_t y, int64_t height)
+{
+    const fh_tiling *t = w->tiling;
+    const int64_t count = height * at->layers;
+    const passage p = {at->dst.base,
+                       w->drain.base,
+                       at->dst.offsets + y,
+                       w->drain.offsets,
+                       t->across.step,
+                       t->bytes,
+                       count,
+                       at->width,
+                       first_stretch(&t->down, at->dst.row + y, count),
+                       t->down.group,
+                       t->casts_last};
+    if (t->streams)
+        stream_rows(w, at, &p);
+    else
+        move_rows(w, &p);
+}
+
+static void copy_strip(workshop *w, const tile *at, int64_t y, int64_t height)
+{
+    const fh_tiling *t = w->tiling;
+    const fh_rows dst = {at->dst.base, at->dst.offsets + y, t->down.group >= t->down.size, false};
+    const fh_rows src = {at->src.base + y * t->down.step, at->src.offsets,
+                         t->across.group >= t->across.size, false};
+    w->transpose(&(fh_tile){
+        t->drains ? w->drain : dst, t->stages ? stage(w, at, &src, height) : src, at->width, height,
+        at->layers, t->bytes, t->streams && !t->drains, t->looks_ahead && 1 ? &w->ahead : NULL});
+    if (t->drains)
+        drain(w, at, y, height);
 }
 
 static void copy_tile(workshop *w, const tile *at)
 {
-    const fh_tiling *t = w->tiling;
-    if (t->staged)
-        move_rows(&w->plan->mover, t->casts_first, &w->stage, &at->src, &at->src, &w->stage,
-                  at->layers, at->width - t->padding, at->height);
-    const int64_t longest = t->drained || t->staged ? longest_strip(t) : at->height;
+    const int64_t longest = longest_strip(w->tiling);
     for (int64_t y = 0, height; y < at->height; y += height) {
-        height = at->height - y <= longest ? at->height - y : t->strip;
-        copy_strip(w, at, t->staged ? &w->stage : &at->src, y, height);
+        height = at->height - y <= longest ? at->height - y : w->tiling->strip;
+        copy_strip(w, at, y, height);
     }
+}
+
+/* Sets a pace that gets through next's src during the work on at. */
+static void aim_lookahead(workshop *w, const tile *at, const tile *next)
+{
+    const fh_tiling *t = w->tiling;
+    const int64_t count = (next->width - t->padding) * next->layers;
+    const int64_t rows = first_stretch(&t->across, next->src.row, count) == count ? 1 : count;
+    const int64_t row_bytes = next->height * t->down.step * (rows == 1 ? count : 1);
+    const int64_t passes = t->streams && t->drains ? 1 + 1 : 1;
+    const int64_t work = at->width * at->height * at->layers * t->bytes * passes;
+    const bool on_lines = ((uintptr_t)next->src.base | (uint64_t)row_bytes |
+                           (uint64_t)t->across.digits[0].far_stride) %
+                              FH_LINE ==
+                          0;
+    w->ahead = (fh_lookahead){0,
+                              0,
+                              next->src.base,
+                              next->src.offsets,
+                              next->src.offsets + rows,
+                              row_bytes,
+                              FH_UNIT_PACE * rows * (row_bytes + (on_lines ? 0 : FH_LINE)) / work};
 }
 
 bool fh_copy_tiles(fh_plan *plan, const fh_share *share)
 {
-    arena scratch = {fh_thread_scratch(), 0};
-    if (!scratch.base)
+    char *scratch = fh_thread_scratch();
+    if (!scratch)
         return false;
-    fh_tiling tiling;
-    fh_choose_tiling(&tiling, plan, share->streaming);
-    const int64_t count = fh_count_positions(tiling.loops, tiling.loop_count);
-    const int64_t begin = fh_unit_at(share->begin, share->whole, count);
-    const int64_t end = fh_unit_at(share->end, share->whole, count);
+    fh_tiling t;
+    fh_choose_tiling(&t, plan, share);
     workshop w;
     w.plan = plan;
-    w.tiling = &tiling;
-    set_up(&w, &scratch);
+    w.tiling = &t;
+    w.transpose = FH_ISA_PICK(fh_transpose_kernels)->transpose;
+    w.dst_offsets = list_offsets(&scratch, &t.down, t.layers, t.stack.dst_stride);
+    w.src_offsets = list_offsets(&scratch, &t.across, t.layers, t.stack.src_stride);
+    w.ahead.pace = w.ahead.at = w.ahead.row_end = 0;
+    set_up_buffers(&w, &scratch);
+
+    const int64_t count = fh_count_positions(t.loops, t.loop_count);
+    const int64_t begin = fh_unit_at(share->begin, share->whole, count);
+    const int64_t end = fh_unit_at(share->end, share->whole, count);
     fh_walk walk;
-    fh_walk_start(&walk, tiling.loops, tiling.loop_count, begin);
-    tile next = locate(&w, &walk);
+    tile tiles[2];
+    fh_walk_start(&walk, t.loops, t.loop_count, begin);
+    locate(&tiles[begin % 2], &w, &walk);
     for (int64_t i = begin; i < end; i++) {
-        const tile at = next;
+        tile *at = &tiles[i % 2], *next = &tiles[1 - i % 2];
         if (i + 1 < end) {
             fh_walk_on(&walk);
-            next = locate(&w, &walk);
+            locate(next, &w, &walk);
+            if (t.looks_ahead)
+                aim_lookahead(&w, at, next);
         }
-        if (tiling.streaming)
-            look_ahead(&w, &next);
-        copy_tile(&w, &at);
+        copy_tile(&w, at);
     }
     return true;
 }

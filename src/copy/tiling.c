@@ -10,7 +10,7 @@ enum {
     LONG_RUN = 512,       /* bytes in a row that make good use of memory */
     LONGEST_PERIOD = 512, /* keeps the tables of offsets short */
     LONGEST_BLOCK = 2048,
-    NONE = -1,
+    SMALL_JOB = 16384, /* bytes that stay in the nearest cache however they lie */
 };
 
 /* The dimension that src is nearest to adjacent in. */
@@ -110,58 +110,104 @@ static void choose_axes(fh_tiling *t, dim_pool *pool, int down, bool streaming)
     grow_axes(t, pool, streaming);
 }
 
-/* Whether no vector kernel would get going in such a tile. */
+/* Whether a tile would be too small for the kernel to pay. */
 static bool is_tiny(const fh_tiling *t)
 {
-    const int64_t shorter = fh_min(t->across.size, t->down.size);
     const int64_t longer = fh_max(t->across.size, t->down.size);
-    return !t->padding && longer * t->bytes < 2 * FH_LINE && shorter * t->bytes < FH_SHORT_ROW;
+    return !t->padding && (longer * t->bytes < FH_LANE || t->across.size * t->down.size < 16);
 }
 
-/* The far stride between the first rows is the length of a row. */
-static bool rows_adjoin(const fh_axis *rows, const fh_axis *along)
+/* How many of the rows that an axis counts make one stretch, if they are whole. */
+static int64_t adjoining_rows(const fh_axis *rows, const fh_axis *along)
 {
-    return fh_continues(along->size, along->step, rows->digits[0].far_stride);
-}
-
-/* How many elements lie in one stretch on the side where along is near. */
-static int64_t stretch(const fh_axis *along, const fh_axis *rows)
-{
-    return along->size * (rows->digit_count && rows_adjoin(rows, along) ? rows->digits[0].size : 1);
+    return fh_continues(along->size, along->step, rows->digits[0].far_stride) ? rows->digits[0].size
+                                                                              : 1;
 }
 
 /* The narrower dtype is cheaper to transpose, but a cast needs long stretches to work on. */
 static bool should_cast_first(const fh_tiling *t, const fh_mover *mover)
 {
-    const int64_t in_src = stretch(&t->down, &t->across), in_dst = stretch(&t->across, &t->down);
+    const int64_t in_src = t->down.size * t->across.group, in_dst = t->across.size * t->down.group;
     if (t->padding)
         return true;
-    if (fh_min(in_src, in_dst) * mover->items < FH_CAST_BLOCK)
+    if (fh_min(in_src, in_dst) * mover->items < 2 * FH_CAST_BLOCK)
         return in_src > in_dst;
     return mover->dst_bytes <= mover->src_bytes;
 }
 
-/* Whether the rows that a kernel reads together compete for a few sets of the first-level cache. */
-static bool rows_collide(const fh_axis *rows, int64_t bytes)
+static bool is_power_of_two(int64_t n)
 {
-    enum { SETS = 64, WAYS = 8 };
+    return (n & (n - 1)) == 0;
+}
+
+/* Whether the rows that a kernel works on together crowd into a few sets of the nearest cache. */
+static bool rows_collide(const fh_axis *rows, int64_t together, int ways)
+{
+    enum { SETS = 64 };
     uint8_t in_set[SETS] = {0};
-    const int64_t together = fh_min(rows->digits[0].size, fh_divide_up(FH_LINE, bytes));
-    for (int64_t i = 0; i < together; i++) {
-        if (++in_set[(uint64_t)(i * rows->digits[0].far_stride) / FH_LINE % SETS] > WAYS)
+    const int64_t stride = rows->digits[0].far_stride;
+    for (int64_t i = 0; fh_abs(stride) >= FH_LINE && i < fh_min(together, rows->digits[0].size);
+         i++) {
+        if (++in_set[(uint64_t)(i * stride) / FH_LINE % SETS] > ways)
             return true;
     }
     return false;
 }
 
-/* Whether each row of dst starts on a cache line and has whole lines. */
-static bool rows_are_aligned(const fh_tiling *t, const dim_pool *pool)
+/* The largest power of two, up to a cache line, that the ends of all dst's rows are aligned to. */
+static int64_t row_alignment(const fh_tiling *t, const fh_plan *plan)
 {
-    const fh_plan *plan = pool->plan;
-    uint64_t bits = (uintptr_t)plan->dst | (uint64_t)(t->across.size * t->across.step);
+    uint64_t bits = FH_LINE | (uintptr_t)plan->dst | (uint64_t)(t->across.size * t->across.step);
     for (int d = t->across.digit_count; d < plan->rank; d++)
         bits |= (uint64_t)plan->dims[d].dst_stride;
-    return bits % FH_LINE == 0;
+    return (int64_t)(bits & -bits);
+}
+
+static bool suits_vectors(const fh_tiling *t)
+{
+    return t->bytes < FH_LANE && is_power_of_two(t->bytes) && t->down.size > 1;
+}
+
+/* Whether the kernel needs rows along this axis to be in a buffer; see FH_LANE. */
+static bool is_too_short(const fh_tiling *t, const fh_axis *along, const fh_axis *rows)
+{
+    const bool channels = along->size <= FH_MOST_CHANNELS && rows->group == rows->size &&
+                          rows->size * t->bytes >= FH_CHANNEL_BYTES;
+    return suits_vectors(t) && along->size * t->bytes < FH_LANE && !channels;
+}
+
+/* Whether the kernel can stream to dst itself, which is far faster than draining a buffer. */
+static bool kernel_can_stream(const fh_tiling *t, int64_t alignment)
+{
+    const bool half_lines =
+        alignment == FH_LINE / 2 && t->across.size * t->bytes == alignment && t->down.group > 1;
+    if (alignment < FH_LINE && !half_lines)
+        return false;
+    if (!suits_vectors(t))
+        return t->bytes % FH_LANE == 0;
+    if (t->down.size * t->bytes < FH_LANE)
+        return !is_too_short(t, &t->down, &t->across);
+    return !rows_collide(&t->down, 16, 4);
+}
+
+static void choose_passes(fh_tiling *t, const fh_plan *plan, const fh_share *share,
+                          int64_t alignment)
+{
+    const fh_mover *mover = &plan->mover;
+    t->casts_first = fh_mover_casts(mover) && should_cast_first(t, mover);
+    t->casts_last = fh_mover_casts(mover) && !t->casts_first;
+    t->bytes = t->casts_first ? mover->dst_bytes : mover->src_bytes;
+    const bool dst_steps = t->across.step != mover->dst_bytes;
+    const bool src_steps = t->down.step != mover->src_bytes;
+    const int64_t stretch = t->across.size * t->down.group * mover->dst_bytes;
+    t->streams = share->streaming && !dst_steps && (alignment == FH_LINE || stretch >= LONG_RUN);
+    t->looks_ahead = share->streaming && (!src_steps || t->down.step <= FH_LINE);
+    t->stages =
+        t->casts_first || t->padding || src_steps || is_too_short(t, &t->down, &t->across) ||
+        (share->whole > SMALL_JOB && suits_vectors(t) && t->down.size * t->bytes > FH_LANE * 2 &&
+         rows_collide(&t->across, FH_LINE / t->bytes, 8));
+    t->drains = t->casts_last || dst_steps || is_too_short(t, &t->across, &t->down) ||
+                (t->streams && !kernel_can_stream(t, alignment));
 }
 
 static void cut(fh_axis *axis, int64_t block)
@@ -171,137 +217,118 @@ static void cut(fh_axis *axis, int64_t block)
     axis->longest = fh_max(axis->block, axis->size - (axis->blocks - 1) * axis->block);
 }
 
-/* At least this many bytes, in whole cache lines where the element's size allows. */
+/* Roughly a / b, without a division. */
+static int64_t scale_down(int64_t a, int64_t b)
+{
+    return a >> (63 - __builtin_clzll((uint64_t)b));
+}
+
+/* About this many bytes of elements, in whole cache lines where that takes no more than 16. */
 static int64_t elements_in(int64_t bytes, int64_t element_bytes)
 {
-    const int64_t unit = FH_LINE >> fh_min(6, __builtin_ctzll((uint64_t)element_bytes));
-    return fh_min(LONGEST_BLOCK, (fh_divide_up(bytes, element_bytes) + unit - 1) & -unit);
+    const int64_t unit = fh_max(1, FH_LINE >> __builtin_ctzll((uint64_t)element_bytes));
+    return fh_min(LONGEST_BLOCK, (fh_max(1, scale_down(bytes, element_bytes)) + unit - 1) & -unit);
 }
 
-static void choose_blocks(fh_tiling *t, bool aligned)
+static void choose_blocks(fh_tiling *t, bool aligned, int64_t most)
 {
     const int64_t bytes = t->bytes;
-    int64_t across = t->streaming ? (aligned ? 512 : 1024) : t->staged ? 256 : 512;
-    int64_t down = t->streaming ? 256 : t->staged ? 256 : 512;
-    if (!t->streaming && bytes == 1)
-        across = 128, down = t->staged ? 128 : 512;
+    const bool buffered = t->stages || t->drains;
+    int64_t across = t->streams ? (aligned ? 512 : 1024) : t->drains ? 512 : 128;
+    int64_t down = t->streams ? (t->drains ? 256 : 512) : 1024;
     if (bytes >= 16)
         across = fh_max(across, 16 * bytes), down = fh_max(down, 4 * bytes);
-    const int64_t area = 16384;
+    const int64_t area = fh_min(16384, most);
+    down = fh_min(down, fh_max(256, scale_down(most * bytes, across)));
     /* Where one axis falls short, the other makes up the area. */
     if (t->down.size * bytes < down)
-        across = fh_max(across, area / t->down.size);
+        across = fh_max(across, scale_down(area, t->down.size));
     else if (t->across.size * bytes < across)
-        down = fh_max(down, area / t->across.size);
+        down = fh_max(down, scale_down(area, t->across.size));
     cut(&t->across, t->padding ? t->across.size : elements_in(across, bytes));
     cut(&t->down, elements_in(down, bytes));
-    t->strip = fh_max(elements_in(FH_LINE, bytes), elements_in(4096 / t->across.block, bytes));
-}
-
-static int add_loop(fh_tiling *t, fh_dim loop)
-{
-    t->loops[t->loop_count] = loop;
-    return t->loop_count++;
+    t->strip = t->down.longest;
+    if (buffered && t->down.size * bytes > 2 * FH_LINE)
+        t->strip = elements_in(fh_max(t->casts_first || !t->streams ? 256 : FH_LINE,
+                                      scale_down(8192, t->across.block)),
+                               bytes);
 }
 
 static void choose_stack(fh_tiling *t, dim_pool *pool)
 {
-    const int64_t area = t->across.size * t->down.size;
     const int d = __builtin_ctzll(~pool->taken);
     t->stack = (fh_dim){1, 0, 0};
     t->layers = 1;
-    if (d >= pool->plan->rank || t->padding || t->across.blocks > 1 || t->down.blocks > 1 ||
-        area * t->bytes > 4096)
+    if (d >= pool->plan->rank || t->padding || t->across.blocks > 1 || t->down.blocks > 1)
+        return;
+    const int64_t fitting = scale_down(8192, t->across.size * t->down.size * t->bytes);
+    if (fitting < 2)
         return;
     pool->taken |= UINT64_C(1) << d;
     t->stack = pool->plan->dims[d];
-    t->layers =
-        fh_min(t->stack.size,
-               fh_min(2 * 4096 / (area * t->bytes),
-                      fh_divide_up(LONGEST_BLOCK / 4, fh_max(t->across.size, t->down.size))));
+    t->layers = fh_min(
+        t->stack.size,
+        fh_min(fitting, 1 + scale_down(LONGEST_PERIOD, fh_max(t->across.size, t->down.size))));
+    t->strip = t->down.size;
 }
 
-/* How far apart the tiles of a loop lie. Streamed writes cost the same wherever they go. */
-static int64_t spread(const fh_tiling *t, const fh_dim *loop)
+/* A group is a stretch only if its rows are whole. It runs on through layers that adjoin. */
+static void settle_group(fh_axis *rows, const fh_axis *along, bool whole, int64_t layers,
+                         int64_t layer_stride)
 {
-    const int64_t dst = fh_abs(loop->dst_stride), src = fh_abs(loop->src_stride);
-    const int mode = t->streaming ? 1 : 2;
-    return mode == 0 ? dst : mode == 1 ? src : fh_min(dst, 2 * src);
+    if (!whole)
+        rows->group = 1;
+    else if (rows->group == rows->size &&
+             fh_continues(rows->size * along->size, along->step, layer_stride))
+        rows->group *= layers;
 }
 
+/* Cached writes want dst in order. Streamed ones cost the same anywhere, so then src goes first. */
 static void order_loops(fh_tiling *t, const dim_pool *pool)
 {
-    const int64_t far = INT64_MAX / 4;
-    fh_dim keys[3] = {
-        {t->across.blocks, t->across.block * t->across.step, far},
-        {t->down.blocks, far, t->down.block * t->down.step},
-        {fh_divide_up(t->stack.size, t->layers), t->stack.dst_stride, t->stack.src_stride}};
-    int *const places[3] = {&t->across.loop, &t->down.loop, &t->stack_loop};
-    t->loop_count = 0;
-    for (int i = 0; i < 3; i++)
-        *places[i] = NONE;
-    const fh_plan *plan = pool->plan;
-    for (int i = 0; i < 3 + plan->rank; i++) {
-        const fh_dim loop = i < 3 ? keys[i] : plan->dims[i - 3];
-        if (loop.size == 1 || (i >= 3 && (pool->taken >> (i - 3) & 1)))
-            continue;
-        int at = add_loop(t, loop);
-        for (; at > 0 && spread(t, &t->loops[at - 1]) > spread(t, &loop); at--)
-            t->loops[at] = t->loops[at - 1];
-        t->loops[at] = loop;
-        for (int k = 0; k < 3; k++)
-            *places[k] += *places[k] >= at;
-        if (i < 3)
-            *places[i] = at;
-    }
-    for (int i = 0; i < 3; i++) {
-        if (*places[i] != NONE)
-            t->loops[*places[i]].dst_stride = t->loops[*places[i]].src_stride = 0;
+    t->across_loop = t->streams;
+    t->down_loop = !t->across_loop;
+    t->loops[t->across_loop] = (fh_dim){t->across.blocks, 0, 0};
+    t->loops[t->down_loop] = (fh_dim){t->down.blocks, 0, 0};
+    t->loops[FH_STACK_LOOP] =
+        (fh_dim){t->layers == t->stack.size ? 1 : fh_divide_up(t->stack.size, t->layers), 0, 0};
+    t->loop_count = FH_STACK_LOOP + 1;
+    for (int d = 0; d < pool->plan->rank; d++) {
+        if (!(pool->taken >> d & 1))
+            t->loops[t->loop_count++] = pool->plan->dims[d];
     }
 }
 
-void fh_choose_tiling(fh_tiling *t, fh_plan *plan, bool streaming)
+void fh_choose_tiling(fh_tiling *t, fh_plan *plan, const fh_share *share)
 {
     const fh_mover *mover = &plan->mover;
-    const bool casts = fh_mover_casts(mover);
     const int down = nearest_in_src(plan);
     if (down > 0 && plan->dims[down].src_stride < 0)
         fh_plan_flip(plan, down);
     dim_pool pool = {plan, 0};
     t->bytes = fh_min(mover->dst_bytes, mover->src_bytes);
     t->padding = plan->line_padding ? plan->line_padding / mover->dst_bytes : 0;
-    choose_axes(t, &pool, down, streaming);
+    choose_axes(t, &pool, down, share->streaming);
     if (down > 0 && is_tiny(t))
-        choose_axes(t, &pool, 0, streaming);
+        choose_axes(t, &pool, 0, share->streaming);
+    t->across.group = adjoining_rows(&t->across, &t->down);
+    t->down.group = adjoining_rows(&t->down, &t->across);
 
-    t->casts_first = casts && should_cast_first(t, mover);
-    t->bytes = t->casts_first ? mover->dst_bytes : mover->src_bytes;
-    const bool dst_dense = t->across.step == mover->dst_bytes,
-               src_dense = t->down.step == mover->src_bytes;
-    const bool aligned = streaming && rows_are_aligned(t, &pool);
-    t->streaming = streaming && dst_dense &&
-                   (aligned || stretch(&t->across, &t->down) * mover->dst_bytes >= LONG_RUN);
-    t->dst_packed = dst_dense && t->down.digit_count == 1 && rows_adjoin(&t->down, &t->across);
-    t->src_packed = src_dense && t->across.digit_count == 1 && rows_adjoin(&t->across, &t->down);
-
-    const bool vectors =
-        t->bytes < FH_SHORT_ROW && (t->bytes & (t->bytes - 1)) == 0 && t->down.size > 1;
-    const bool short_src = vectors && t->down.size * t->bytes < FH_SHORT_ROW;
-    const bool short_dst = vectors && t->across.size * t->bytes < FH_SHORT_ROW;
-    t->staged =
-        (vectors && t->down.size * t->bytes >= 2 * FH_LINE && rows_collide(&t->across, t->bytes)) ||
-        t->casts_first || t->padding || !src_dense || (short_src && !t->src_packed);
-    t->drained =
-        (casts && !t->casts_first) || t->streaming || !dst_dense || (short_dst && !t->dst_packed);
-
-    choose_blocks(t, aligned);
-    t->dst_packed &= t->across.blocks == 1;
-    t->src_packed &= t->down.blocks == 1;
-    const bool ends_on_lines = aligned && t->across.block * t->across.step % FH_LINE == 0;
-    t->skew = t->streaming && t->across.blocks > 1 && !ends_on_lines
+    const int64_t alignment = share->streaming ? row_alignment(t, plan) : 1;
+    choose_passes(t, plan, share, alignment);
+    choose_blocks(t, alignment == FH_LINE,
+                  share->end - share->begin < share->whole ? fh_max(2048, share->whole / 64)
+                                                           : 1 << 20);
+    const bool ends_on_lines =
+        alignment == FH_LINE && t->across.block * t->across.step % FH_LINE == 0;
+    t->skew = t->streams && t->across.blocks > 1 && !ends_on_lines
                   ? fh_divide_up(FH_LINE, mover->dst_bytes)
                   : 0;
     t->across.longest += t->skew;
     choose_stack(t, &pool);
+    settle_group(&t->across, &t->down,
+                 t->down.blocks == 1 && t->down.size <= t->strip + t->strip / 2, t->layers,
+                 t->stack.src_stride);
+    settle_group(&t->down, &t->across, t->across.blocks == 1, t->layers, t->stack.dst_stride);
     order_loops(t, &pool);
 }

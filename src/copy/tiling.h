@@ -9,7 +9,7 @@
 
 enum { FH_MAX_DIGITS = 12 };
 
-/* An axis is near on the side where it is adjacent, and far on the other. */
+/* An axis runs along the rows of its near side, and counts the rows of its far side. */
 typedef struct {
     int64_t size;
     int64_t step; /* in bytes, on the near side */
@@ -18,35 +18,37 @@ typedef struct {
     struct {
         int64_t size, far_stride;
     } digits[FH_MAX_DIGITS];
-    int64_t period; /* positions in one turn of the highest digit */
+    int64_t period; /* positions in one step of the highest digit */
+    int64_t group;  /* the far side's rows adjoin each other in groups of this many */
     int64_t block;  /* positions in a tile; the last tile takes what remains, up to half more */
     int64_t blocks;
     int64_t longest; /* the most positions that any tile has */
-    int loop;        /* which of the loops counts the blocks */
 } fh_axis;
 
 typedef struct {
     fh_axis across, down;
-    /* Small tiles are stacked along one more dimension, this many at a time. */
-    fh_dim stack;
-    int64_t layers;
-    int stack_loop;
-
+    fh_dim stack;    /* one more dimension, along which small tiles are done together */
+    int64_t layers;  /* how many at a time */
     int64_t bytes;   /* in an element while it is transposed */
     int64_t padding; /* elements at the end of across that are zeros, and not in src */
-    /* src's rows are first brought into a buffer; dst's rows leave through one. */
-    bool staged, drained;
-    bool casts_first;            /* while staging, and otherwise while draining */
-    bool dst_packed, src_packed; /* within any tile, each row starts where the one before ends */
-    bool streaming;
-    int64_t skew;  /* elements past its block that a tile needs, to end each row on a cache line */
-    int64_t strip; /* rows of dst that are transposed and drained together */
 
-    int loop_count;
-    fh_dim loops[FH_MAX_RANK + 2]; /* over the tiles, fastest first */
+    bool stages;      /* src's rows are first brought into a buffer */
+    bool drains;      /* dst's rows leave through one */
+    bool casts_first; /* while staging */
+    bool casts_last;  /* while draining */
+    bool streams;
+    bool looks_ahead;
+    int64_t strip; /* rows of dst that go through the buffers together */
+    int64_t skew;  /* elements past its block that a tile needs, to end each row on a cache line */
+
+    /* Over the tiles, fastest first. The first three count blocks and have no strides. */
+    fh_dim loops[FH_MAX_RANK + 2];
+    int loop_count, across_loop, down_loop;
 } fh_tiling;
 
+enum { FH_STACK_LOOP = 2 };
+
 /* May flip a dimension of the plan. The result does not depend on the instruction set. */
-void fh_choose_tiling(fh_tiling *tiling, fh_plan *plan, bool streaming);
+void fh_choose_tiling(fh_tiling *tiling, fh_plan *plan, const fh_share *share);
 
 #endif

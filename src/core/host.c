@@ -1,6 +1,7 @@
 #include <foothill/host.h>
 
 #include "core/error.h"
+#include "core/isa.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -13,8 +14,7 @@
 
 static const char *const isa_names[FH_ISA_COUNT] = {"generic", "avx2", "avx512"};
 
-enum { UNDECIDED = -1 };
-static atomic_int level_in_use = UNDECIDED;
+atomic_int fh_chosen_isa = FH_ISA_UNDECIDED;
 
 const char *fh_version(void)
 {
@@ -71,12 +71,12 @@ static fh_isa best_isa_up_to(fh_isa cap)
 
 fh_isa fh_current_isa(void)
 {
-    int level = atomic_load_explicit(&level_in_use, memory_order_relaxed);
-    if (level == UNDECIDED) {
+    int level = atomic_load_explicit(&fh_chosen_isa, memory_order_relaxed);
+    if (level == FH_ISA_UNDECIDED) {
         fh_isa cap;
         (void)read_cap(&cap, NULL);
         const int chosen = (int)best_isa_up_to(cap);
-        if (atomic_compare_exchange_strong(&level_in_use, &level, chosen))
+        if (atomic_compare_exchange_strong(&fh_chosen_isa, &level, chosen))
             level = chosen;
     }
     return (fh_isa)level;
@@ -85,7 +85,7 @@ fh_isa fh_current_isa(void)
 fh_isa fh_cap_isa(fh_isa cap)
 {
     const fh_isa level = best_isa_up_to(cap);
-    atomic_store(&level_in_use, (int)level);
+    atomic_store(&fh_chosen_isa, (int)level);
     return level;
 }
 

@@ -1,6 +1,7 @@
 /* Each cast is one C expression. The compiler vectorises it over a block of fixed length. */
 #include "kernels/cast.h"
 
+#include "core/arithmetic.h"
 #include "kernels/small_float.h"
 
 #define ANYWHERE __attribute__((aligned(1), may_alias))
@@ -29,10 +30,17 @@ typedef struct ANYWHERE {
     static void name(void *dst, const void *src, int64_t count)                                    \
     {                                                                                              \
         const int64_t last = count - FH_CAST_BLOCK;                                                \
-        for (int64_t at = 0; at < count; at += FH_CAST_BLOCK)                                      \
-            name##_block((To *)dst + (at < last ? at : last),                                      \
-                         (const From *)src + (at < last ? at : last));                             \
+        for (int64_t at = 0;; at = fh_min(at + FH_CAST_BLOCK, last)) {                             \
+            name##_block((To *)dst + at, (const From *)src + at);                                  \
+            if (at == last)                                                                        \
+                return;                                                                            \
+        }                                                                                          \
     }
+
+/* Two casts in one pass, for pairs that are too common to leave to fh_converter. */
+#define VIA_FLOAT32(name, To, From, first, second)                                                 \
+    BY_BLOCKS(name, To, From, f32 between[FH_CAST_BLOCK]; first##_block(between, in);              \
+              second##_block(out, between);)
 
 #define FOR_EACH_X(From, statement)                                                                \
     for (int i = 0; i < FH_CAST_BLOCK; i++) {                                                      \
@@ -45,7 +53,7 @@ typedef struct ANYWHERE {
 /* Few instruction sets convert 64-bit integers in vectors, but most values fit in 32 bits. */
 #define CAST_VIA_INT32(name, To, From, fits, value)                                                \
     BY_BLOCKS(                                                                                     \
-        name, To, From, int32_t misfits = 0; FOR_EACH_X(From, misfits |= !(fits)); if (misfits) {  \
+        name, To, From, int32_t misfits = 0; FOR_EACH_X(From, misfits |= -!(fits)); if (misfits) { \
             FOR_EACH_X(From, out[i] = (To)(value))                                                 \
         } else {FOR_EACH_X(From, out[i] = (To)(int32_t)x)})
 
@@ -138,6 +146,11 @@ CAST(f32_from_f16, f32, u16, widen(x, FLOAT16))
 CAST(f16_from_f32, u16, f32, (u16)narrow(x, FLOAT16))
 #endif
 
+VIA_FLOAT32(f16_from_u8, u16, u8, f32_from_u8, f16_from_f32)
+VIA_FLOAT32(f16_from_bf16, u16, u16, f32_from_bf16, f16_from_f32)
+VIA_FLOAT32(bf16_from_f16, u16, u16, f32_from_f16, bf16_from_f32)
+CAST(bf16_from_u8, u16, u8, (u16)(bits_of(x) >> 16))
+
 CAST(c128_from_f64, pair, u64, ((pair){x, 0}))
 CAST(f64_from_c128, u64, pair, x.real)
 CAST(conjugate_c128, pair, pair, ((pair){x.real, x.imag ^ UINT64_C(1) << 63}))
@@ -175,9 +188,11 @@ const fh_cast_kernels FH_ISA_SYMBOL(fh_cast_kernels) = {
         [FH_UINT64] = {[FH_FLOAT32] = u64_from_f32, [FH_FLOAT64] = u64_from_f64},
         [FH_FLOAT8_E4M3FN] = {[FH_FLOAT32] = e4m3fn_from_f32},
         [FH_FLOAT8_E5M2] = {[FH_FLOAT32] = e5m2_from_f32},
-        [FH_FLOAT16] = {[FH_FLOAT8_E5M2] = f16_from_e5m2, [FH_FLOAT32] = f16_from_f32,
+        [FH_FLOAT16] = {[FH_UINT8] = f16_from_u8, [FH_FLOAT8_E5M2] = f16_from_e5m2,
+                        [FH_BFLOAT16] = f16_from_bf16, [FH_FLOAT32] = f16_from_f32,
                         [FH_COMPLEX32] = i16_from_32},
-        [FH_BFLOAT16] = {[FH_FLOAT32] = bf16_from_f32},
+        [FH_BFLOAT16] = {[FH_UINT8] = bf16_from_u8, [FH_FLOAT16] = bf16_from_f16,
+                         [FH_FLOAT32] = bf16_from_f32},
         [FH_FLOAT32] = {[FH_BOOL] = f32_from_bool, [FH_INT8] = f32_from_i8,
                         [FH_UINT8] = f32_from_u8, [FH_INT16] = f32_from_i16,
                         [FH_UINT16] = f32_from_u16, [FH_INT32] = f32_from_i32,

@@ -8,9 +8,9 @@ typedef struct {
     /* Copies count elements of this many bytes. Steps are in bytes, of any sign, or 0 in src. */
     void (*move)(char *dst, int64_t dst_step, const char *src, int64_t src_step, int64_t count,
                  int64_t bytes);
-    /* Copies count rows of this many bytes, each from and to its own offset. */
+    /* Copies this many bytes from and to the offsets number 0, every, 2 * every... below count. */
     void (*move_rows)(char *dst, const int64_t *dst_rows, const char *src, const int64_t *src_rows,
-                      int64_t count, int64_t bytes);
+                      int64_t count, int64_t every, int64_t bytes);
     /* As memcpy, but whole cache lines go straight to memory. Call fh_stream_fence at the end. */
     void (*stream)(char *dst, const char *src, int64_t bytes);
 } fh_move_kernels;

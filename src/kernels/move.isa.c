@@ -92,16 +92,17 @@ static void move(char *dst, int64_t dst_step, const char *src, int64_t src_step,
 }
 
 INLINE void move_each_row(char *dst, const int64_t *dst_rows, const char *src,
-                          const int64_t *src_rows, int64_t count, int64_t bytes, size_class kind)
+                          const int64_t *src_rows, int64_t count, int64_t every, int64_t bytes,
+                          size_class kind)
 {
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < count; i += every)
         copy_element(dst + dst_rows[i], src + src_rows[i], bytes, kind);
 }
 
 static void move_rows(char *dst, const int64_t *dst_rows, const char *src, const int64_t *src_rows,
-                      int64_t count, int64_t bytes)
+                      int64_t count, int64_t every, int64_t bytes)
 {
-    WITH_SIZE_CLASS(bytes, move_each_row, dst, dst_rows, src, src_rows, count);
+    WITH_SIZE_CLASS(bytes, move_each_row, dst, dst_rows, src, src_rows, count, every);
 }
 
 static void stream(char *dst, const char *src, int64_t bytes)
@@ -112,7 +113,7 @@ static void stream(char *dst, const char *src, int64_t bytes)
     for (; at + FH_LINE <= bytes; at += FH_LINE) {
         UNROLL
         for (int part = 0; part < FH_LINE; part += VECTOR)
-            store_streaming(dst + at + part, load(src + at + part));
+            stream_front(dst + at + part, load(src + at + part), LANES);
     }
     if (at < bytes)
         memcpy(dst + at, src + at, (size_t)(bytes - at));

@@ -3,25 +3,33 @@
 #define FH_KERNELS_TRANSPOSE_H
 
 #include "core/isa.h"
+#include "kernels/lookahead.h"
 
 /*
- * Element x of dst's row y is element y of src's row x. A row's elements are adjacent, and each
- * row has its own offset, so that several dimensions of a tensor can make up one side of a tile.
+ * Elements of 1, 2, 4 and 8 bytes are transposed in vectors, if both sides' rows have at least
+ * FH_LANE bytes. One side's may be shorter, if they are roomy; or if they are packed, have at most
+ * FH_MOST_CHANNELS elements, and the other side's have FH_CHANNEL_BYTES.
  */
-typedef struct {
-    char *dst;
-    const char *src;
-    const int64_t *dst_rows; /* layers * height offsets, in bytes */
-    const int64_t *src_rows; /* layers * width offsets */
-    int64_t width, height;   /* of dst, in elements */
-    int64_t layers;          /* how many such tiles */
-    int64_t bytes;           /* in one element */
-    /* Each row starts where the one before ends. Short rows are only fast if they do. */
-    bool dst_packed, src_packed;
-} fh_tile;
+enum { FH_LANE = 16, FH_MOST_CHANNELS = 4, FH_CHANNEL_BYTES = 128 };
 
-/* Rows of fewer bytes than this are short. */
-enum { FH_SHORT_ROW = 16 };
+/* Each row has its own offset, so that several dimensions can make up one side of a tile. */
+typedef struct {
+    char *base;
+    const int64_t *offsets; /* in bytes */
+    bool packed;            /* in each layer, a row starts where the one before ends */
+    bool roomy;             /* the rows ascend in a buffer, with FH_LANE spare bytes at its end */
+} fh_rows;
+
+/* Element x of dst's row y is element y of src's row x. A row's elements are adjacent. */
+typedef struct {
+    fh_rows dst, src;
+    int64_t width, height; /* of dst, in elements */
+    int64_t layers;        /* how many such tiles follow each other in the lists of offsets */
+    int64_t bytes;         /* in one element */
+    /* Write around the caches. dst's rows are whole cache lines, or half lines that adjoin. */
+    bool streams;
+    fh_lookahead *ahead; /* or NULL */
+} fh_tile;
 
 typedef struct {
     void (*transpose)(const fh_tile *tile);

@@ -3,228 +3,318 @@
  * second, like a perfect shuffle of cards, moves the element at p to 2p modulo N - 1. Transposing
  * a matrix of R rows moves it to Rp modulo N - 1. So log2(R) shuffles transpose a matrix of any
  * width, and as many unshuffles bring it back. Each lane of the vectors holds its own matrix.
- *
- * Where a size is no multiple of the block, the last block overlaps the one before.
  */
 #include "kernels/transpose.h"
 
+#include "core/arithmetic.h"
 #include "kernels/element.h"
 
-/* The most vectors in one shuffle: two for each element of the longest short row. */
-enum { MAX_DECK = 2 * (FH_SHORT_ROW - 1) };
-
+/* Where size is no multiple of block, the last block overlaps the one before. */
 #define FOR_BLOCKS(at, size, block)                                                                \
-    for (int64_t at = 0; at < (size); at = next_block(at, size, block))
+    for (int64_t at = 0; (at) < (size); (at) = next_block(at, size, block))
 
 INLINE int64_t next_block(int64_t at, int64_t size, int64_t block)
 {
-    const int64_t next = at + block;
-    return next == size || next + block <= size ? next : size - block;
+    return at + block >= size ? size : fh_min(at + block, size - block);
 }
 
-/* Transposes a matrix that has this many rows and fills count vectors. Returns deck or spare. */
-INLINE vector *shuffle(vector *deck, vector *spare, int count, int rows, int size)
+typedef struct {
+    vector cards[LANE];
+} deck;
+
+/* Transposes a matrix that has this many rows and fills count vectors. */
+INLINE void shuffle(deck *d, int count, int rows, int size)
 {
     UNROLL
     for (int round = 0; round < __builtin_ctz((unsigned)rows); round++) {
-        _Pragma("GCC unroll 8") for (int i = 0; i < count / 2; i++)
-            zip(&spare[2 * i], &spare[2 * i + 1], deck[i], deck[count / 2 + i], size);
-        vector *shuffled = spare;
-        spare = deck;
-        deck = shuffled;
+        vector before[LANE];
+        UNROLL
+        for (int i = 0; i < count; i++)
+            before[i] = d->cards[i];
+        UNROLL
+        for (int i = 0; i < count / 2; i++)
+            zip(&d->cards[2 * i], &d->cards[2 * i + 1], before[i], before[count / 2 + i], size);
     }
-    return deck;
 }
 
 /* The same for a matrix that has this many columns. */
-INLINE vector *unshuffle(vector *deck, vector *spare, int count, int columns, int size)
+INLINE void unshuffle(deck *d, int count, int columns, int size)
 {
     UNROLL
     for (int round = 0; round < __builtin_ctz((unsigned)columns); round++) {
-        _Pragma("GCC unroll 4") for (int i = 0; i < count / 2; i++)
-            unzip(&spare[i], &spare[count / 2 + i], deck[2 * i], deck[2 * i + 1], size);
-        vector *unshuffled = spare;
-        spare = deck;
-        deck = unshuffled;
+        vector before[LANE];
+        UNROLL
+        for (int i = 0; i < count; i++)
+            before[i] = d->cards[i];
+        UNROLL
+        for (int i = 0; i < count / 2; i++)
+            unzip(&d->cards[i], &d->cards[count / 2 + i], before[2 * i], before[2 * i + 1], size);
     }
-    return deck;
 }
 
-/* Reads one lane from each of several src rows, and writes this many lanes to each dst row. */
-INLINE void wide_block(const fh_tile *t, int64_t x, int64_t y, int lanes, int size)
+INLINE char *dst_at(const fh_tile *t, int64_t x, int64_t y, int64_t size)
+{
+    return t->dst.base + x * size + t->dst.offsets[y];
+}
+
+INLINE const char *src_at(const fh_tile *t, int64_t x, int64_t y, int64_t size)
+{
+    return t->src.base + y * size + t->src.offsets[x];
+}
+
+INLINE void look_ahead(const fh_tile *t, int64_t bytes)
+{
+    if (t->ahead)
+        fh_look_ahead(t->ahead, bytes);
+}
+
+INLINE void put(const fh_tile *t, char *at, vector v, int lanes)
+{
+    t->streams ? stream_front(at, v, lanes) : store_front(at, v, lanes);
+}
+
+/* Reads one lane from each of several src rows, to give this many lanes of each dst row. */
+INLINE void read_wide_block(deck *d, const fh_tile *t, int64_t x, int64_t y, int lanes, int size)
 {
     const int side = LANE / size;
-    vector deck[LANE], spare[LANE];
     UNROLL
     for (int i = 0; i < side; i++) {
         const char *at[LANES];
         UNROLL
         for (int k = 0; k < lanes; k++)
-            at[k] = t->src + y * size + t->src_rows[x + k * side + i];
-        deck[i] = load_lanes(at, lanes);
+            at[k] = src_at(t, x + k * side + i, y, size);
+        d->cards[i] = load_lanes(at, lanes);
     }
-    const vector *rows = shuffle(deck, spare, side, side, size);
-    UNROLL
-    for (int i = 0; i < side; i++) {
-        const vector row = rows[i];
-        copy_piece(t->dst + x * size + t->dst_rows[y + i], (const char *)&row, lanes * LANE);
-    }
+    shuffle(d, side, side, size);
 }
 
-/* Reads a vector from each src row, and writes one lane to each of several dst rows. */
-INLINE void tall_block(const fh_tile *t, int64_t x, int64_t y, int size)
+/* Goes down a column of dst that is parts vectors wide, and finishes each row before the next. */
+INLINE void transpose_column(const fh_tile *t, int64_t x, int parts, int lanes, int size)
 {
     const int side = LANE / size;
-    vector deck[LANE], spare[LANE];
-    UNROLL
-    for (int i = 0; i < side; i++)
-        deck[i] = load(t->src + y * size + t->src_rows[x + i]);
-    const vector *rows = shuffle(deck, spare, side, side, size);
-    UNROLL
-    for (int i = 0; i < side; i++) {
-        char *at[LANES];
+    FOR_BLOCKS(y, t->height, side)
+    {
+        look_ahead(t, parts * lanes * LANE * side);
+        deck d[FH_LINE / VECTOR];
         UNROLL
-        for (int k = 0; k < LANES; k++)
-            at[k] = t->dst + x * size + t->dst_rows[y + k * side + i];
-        store_lanes(at, rows[i]);
-    }
-}
-
-/* Goes down dst in columns one cache line wide, so that it never comes back to a line. */
-INLINE void transpose_wide(const fh_tile *t, int lanes, int size)
-{
-    const int64_t block = lanes * LANE / size, line = FH_LINE / size;
-    for (int64_t left = 0; left < t->width; left += line) {
-        const int64_t right = left + line < t->width ? left + line : t->width;
-        FOR_BLOCKS(y, t->height, LANE / size)
-        {
-            for (int64_t x = left; x < right; x += block)
-                wide_block(t, x + block <= right ? x : right - block, y, lanes, size);
+        for (int part = 0; part < parts; part++)
+            read_wide_block(&d[part], t, x + part * lanes * side, y, lanes, size);
+        UNROLL
+        for (int i = 0; i < side; i++) {
+            if (parts * lanes * LANE < FH_LINE && i >= t->height)
+                break;
+            char *to = dst_at(t, x, y + i, size);
+            UNROLL
+            for (int part = 0; part < parts; part++)
+                put(t, to + part * lanes * LANE, d[part].cards[i], lanes);
         }
     }
 }
 
+/* Does the columns from x on. */
+INLINE void transpose_narrow_columns(const fh_tile *t, int64_t x, int lanes, int size)
+{
+    for (const int block = lanes * LANE / size; x < t->width; x += block)
+        transpose_column(t, fh_min(x, t->width - block), 1, lanes, size);
+}
+
+/* Reads a whole vector from each src row, and writes one lane to each dst row, in their order. */
 INLINE void transpose_tall(const fh_tile *t, int size)
 {
-    FOR_BLOCKS(y, t->height, VECTOR / size)
+    const int side = LANE / size;
+    FOR_BLOCKS(y, t->height, LANES * side)
     {
-        FOR_BLOCKS(x, t->width, LANE / size)
-        tall_block(t, x, y, size);
+        look_ahead(t, t->width * VECTOR);
+        FOR_BLOCKS(x, t->width, side)
+        {
+            deck d;
+            UNROLL
+            for (int i = 0; i < side; i++)
+                d.cards[i] = load(src_at(t, x + i, y, size));
+            shuffle(&d, side, side, size);
+            UNROLL
+            for (int k = 0; k < LANES; k++) {
+                UNROLL
+                for (int i = 0; i < side; i++)
+                    store_lane(dst_at(t, x, y + k * side + i, size), d.cards[i], k);
+            }
+        }
     }
 }
 
-/* Deals src's short, packed rows, such as pixels, out to height long rows, such as planes. */
-INLINE void split(const fh_tile *t, int height, int size)
+/* A deck needs two equal halves, so it takes two vectors of each of an odd number of channels. */
+INLINE int vectors_per_channel(int channels)
 {
-    const int run = height == 2 || height == 4 ? 1 : 2; /* a deck must have two equal halves */
-    const char *packed = t->src + t->src_rows[0];
+    return 1 + channels % 2;
+}
+
+/* Deals src's packed pixels out to one plane for each channel. */
+INLINE void split(const fh_tile *t, int channels, int size)
+{
+    const int run = vectors_per_channel(channels);
+    const char *pixels = src_at(t, 0, 0, size);
     FOR_BLOCKS(x, t->width, run * VECTOR / size)
     {
-        vector deck[MAX_DECK], spare[MAX_DECK];
+        look_ahead(t, run * channels * VECTOR);
+        deck d;
         UNROLL
-        for (int r = 0; r < run; r++) {
-            _Pragma("GCC unroll 4") for (int i = 0; i < height; i++)
-            {
-                const char *at[LANES];
-                UNROLL
-                for (int k = 0; k < LANES; k++)
-                    at[k] = packed + (x * size + r * VECTOR + k * LANE) * height + i * LANE;
-                deck[r * height + i] = load_lanes(at, LANES);
-            }
-        }
-        const vector *rows = shuffle(deck, spare, run * height, run * LANE / size, size);
-        _Pragma("GCC unroll 4") for (int y = 0; y < height; y++)
-        {
+        for (int i = 0; i < run * channels; i++) {
+            const char *at[LANES];
             UNROLL
-            for (int r = 0; r < run; r++)
-                store(t->dst + x * size + r * VECTOR + t->dst_rows[y], rows[y * run + r]);
+            for (int k = 0; k < LANES; k++)
+                at[k] = pixels + (x * size + i / channels * VECTOR + k * LANE) * channels +
+                        i % channels * LANE;
+            d.cards[i] = load_lanes(at, LANES);
+        }
+        shuffle(&d, run * channels, run * LANE / size, size);
+        UNROLL
+        for (int i = 0; i < run * channels; i++) {
+            put(t, dst_at(t, x, i / run, size) + i % run * VECTOR, d.cards[i], LANES);
         }
     }
 }
 
 /* The reverse of split. */
-INLINE void weave(const fh_tile *t, int width, int size)
+INLINE void weave(const fh_tile *t, int channels, int size)
 {
-    const int run = width == 2 || width == 4 ? 1 : 2;
-    char *packed = t->dst + t->dst_rows[0];
+    const int run = vectors_per_channel(channels);
+    char *pixels = dst_at(t, 0, 0, size);
     FOR_BLOCKS(y, t->height, run * VECTOR / size)
     {
-        vector deck[MAX_DECK], spare[MAX_DECK];
-        _Pragma("GCC unroll 4") for (int x = 0; x < width; x++)
-        {
-            UNROLL
-            for (int r = 0; r < run; r++)
-                deck[x * run + r] = load(t->src + y * size + r * VECTOR + t->src_rows[x]);
-        }
-        const vector *rows = run == 1 ? shuffle(deck, spare, width, width, size)
-                                      : unshuffle(deck, spare, 2 * width, 2 * LANE / size, size);
+        look_ahead(t, run * channels * VECTOR);
+        deck d;
         UNROLL
-        for (int r = 0; r < run; r++) {
-            _Pragma("GCC unroll 4") for (int i = 0; i < width; i++)
-            {
-                char *at[LANES];
-                UNROLL
-                for (int k = 0; k < LANES; k++)
-                    at[k] = packed + (y * size + r * VECTOR + k * LANE) * width + i * LANE;
-                store_lanes(at, rows[r * width + i]);
-            }
+        for (int i = 0; i < run * channels; i++)
+            d.cards[i] = load(src_at(t, i / run, y, size) + i % run * VECTOR);
+        if (run == 1)
+            shuffle(&d, channels, channels, size);
+        else
+            unshuffle(&d, run * channels, run * LANE / size, size);
+        UNROLL
+        for (int k = 0; k < run * LANES; k++) {
+            UNROLL
+            for (int i = 0; i < channels; i++)
+                store_lane(pixels + (y * size + k * LANE) * channels + i * LANE,
+                           d.cards[k / LANES * channels + i], k % LANES);
         }
     }
 }
 
-/* With a constant length the deck stays in registers. */
-#define WITH_SHORT_LENGTH(call, t, length, size)                                                   \
-    ((length) == 2                  ? call(t, 2, size)                                             \
-     : (length) == 3 || (size) == 4 ? call(t, 3, size)                                             \
-     : (length) == 4                ? call(t, 4, size)                                             \
-                                    : call(t, (int)(length), size))
-
-/* Does one layer, or returns false if it is too small for vectors. */
-INLINE bool transpose_in_vectors(const fh_tile *t, int size)
+INLINE bool are_channels(int64_t count, int size)
 {
-    const int64_t across = t->width * size, down = t->height * size;
-    if (across >= VECTOR && down >= LANE)
-        transpose_wide(t, LANES, size);
-    else if (LANES > 2 && across >= 2 * LANE && down >= LANE)
-        transpose_wide(t, 2, size);
-    else if (LANES > 1 && across >= LANE && down >= VECTOR)
+    return count > 1 && count <= FH_MOST_CHANNELS && count * size < LANE;
+}
+
+#define WITH_CHANNELS(call, t, channels, size)                                                     \
+    ((channels) == 2                  ? call(t, 2, size)                                           \
+     : (channels) == 3 || (size) == 4 ? call(t, 3, size)                                           \
+                                      : call(t, 4, size))
+
+/* Columns are a cache line wide where they can be, so that no line of dst is visited twice. */
+INLINE void transpose_in_blocks(const fh_tile *t, int size)
+{
+    const int64_t lines = t->height * size >= LANE ? t->width * size / FH_LINE : 0;
+    for (int64_t line = 0; line < lines; line++)
+        transpose_column(t, line * FH_LINE / size, FH_LINE / VECTOR, LANES, size);
+    if (LANES > 1 && t->width * size >= 2 * LANE)
+        transpose_narrow_columns(t, lines * FH_LINE / size, LANES > 1 ? 2 : 1, size);
+    else if (LANES > 1 && t->height * size >= VECTOR)
         transpose_tall(t, size);
-    else if (LANES > 1 && across >= LANE && down >= LANE)
-        transpose_wide(t, 1, size);
-    else if (size < 8 && t->src_packed && t->height > 1 && across >= 2 * VECTOR)
-        WITH_SHORT_LENGTH(split, t, t->height, size);
-    else if (size < 8 && t->dst_packed && t->width > 1 && down >= 2 * VECTOR)
-        WITH_SHORT_LENGTH(weave, t, t->width, size);
     else
+        transpose_narrow_columns(t, lines * FH_LINE / size, 1, size);
+}
+
+/* Does one layer, or returns false if it does not suit vectors. */
+INLINE bool transpose_in_vectors(fh_tile t, int size)
+{
+    const int64_t across = t.width * size, down = t.height * size;
+    if (t.src.packed && are_channels(t.height, size) && across >= 2 * VECTOR)
+        return WITH_CHANNELS(split, &t, t.height, size), true;
+    if (t.dst.packed && are_channels(t.width, size) && down >= 2 * VECTOR)
+        return WITH_CHANNELS(weave, &t, t.width, size), true;
+    if ((across < LANE && !t.dst.roomy) || (down < LANE && !t.src.roomy) || t.height == 1)
         return false;
+
+    /* Short, roomy rows count as a full lane: what spills over is ignored or overwritten. */
+    int64_t repeated[LANE];
+    if (across < LANE) {
+        for (int x = 0; x < LANE / size; x++)
+            repeated[x] = t.src.offsets[fh_min(x, t.width - 1)];
+        t.src.offsets = repeated;
+        t.width = LANE / size;
+    }
+    transpose_in_blocks(&t, size);
     return true;
 }
 
-INLINE void transpose_each(const fh_tile *t, int64_t bytes, size_class kind)
+INLINE void transpose_elements(const fh_tile *t, int64_t bytes, size_class kind)
 {
     for (int64_t y = 0; y < t->height; y++) {
-        char *dst = t->dst + t->dst_rows[y];
-        const char *src = t->src + y * bytes;
-        _Pragma("GCC unroll 2") for (int64_t x = 0; x < t->width; x++)
-            copy_element(dst + x * bytes, src + t->src_rows[x], bytes, kind);
+        look_ahead(t, t->width * bytes);
+        char *row = dst_at(t, 0, y, bytes);
+        UNROLL_TWICE
+        for (int64_t x = 0; x < t->width; x++)
+            copy_element(row + x * bytes, src_at(t, x, y, bytes), bytes, kind);
     }
 }
 
-/* Works on a copy of the tile, which the compiler knows that no store can change. */
-INLINE void transpose_layers(const fh_tile *tile, int64_t bytes, size_class kind)
+INLINE void stream_elements(const fh_tile *t, int64_t bytes, int lanes)
 {
-    const bool fits_lanes = kind.pieces == ONE_PIECE && kind.piece < LANE;
-    for (fh_tile t = *tile; t.layers > 0; t.layers--) {
-        if (!fits_lanes || !transpose_in_vectors(&t, kind.piece))
-            transpose_each(&t, bytes, kind);
-        t.dst_rows += t.height;
-        t.src_rows += t.width;
+    for (int64_t y = 0; y < t->height; y++) {
+        look_ahead(t, t->width * bytes);
+        char *to = dst_at(t, 0, y, bytes);
+        for (int64_t x = 0; x < t->width; x++) {
+            const char *from[LANES] = {src_at(t, x, y, bytes)};
+            for (char *end = to + bytes; to < end; to += lanes * LANE, *from += lanes * LANE)
+                stream_front(to, lanes == 1 ? load_lanes(from, 1) : load(*from), lanes);
+        }
     }
 }
+
+/* These work on a copy of the tile, which the compiler knows that no store can change. */
+#define FOR_LAYERS(t, tile)                                                                        \
+    for (fh_tile t = *(tile); (t).layers-- > 0;                                                    \
+         (t).dst.offsets += (t).height, (t).src.offsets += (t).width)
+
+INLINE void transpose_small_elements(const fh_tile *tile, int size)
+{
+    FOR_LAYERS(t, tile)
+    {
+        if (!transpose_in_vectors(t, size))
+            transpose_elements(&t, size, (size_class){size, ONE_PIECE});
+    }
+}
+
+#define DEFINE_FOR_SIZE(name, size)                                                                \
+    __attribute__((noinline)) static void name(const fh_tile *tile)                                \
+    {                                                                                              \
+        transpose_small_elements(tile, size);                                                      \
+    }
+
+DEFINE_FOR_SIZE(transpose_1, 1)
+DEFINE_FOR_SIZE(transpose_2, 2)
+DEFINE_FOR_SIZE(transpose_4, 4)
+DEFINE_FOR_SIZE(transpose_8, 8)
 
 static void transpose(const fh_tile *tile)
 {
-    WITH_SIZE_CLASS(tile->bytes, transpose_layers, tile);
+    const int64_t bytes = tile->bytes;
+    if (bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8) {
+        (bytes == 1   ? transpose_1
+         : bytes == 2 ? transpose_2
+         : bytes == 4 ? transpose_4
+                      : transpose_8)(tile);
+        return;
+    }
+    FOR_LAYERS(t, tile)
+    {
+        if (!t.streams)
+            WITH_SIZE_CLASS(bytes, transpose_elements, &t);
+        else if (bytes % VECTOR == 0)
+            stream_elements(&t, bytes, LANES);
+        else
+            stream_elements(&t, bytes, 1);
+    }
 }
 
 const fh_transpose_kernels FH_ISA_SYMBOL(fh_transpose_kernels) = {transpose};

@@ -7,6 +7,7 @@
 
 #include "core/cache.h"
 
+#include <assert.h>
 #include <string.h>
 
 #if defined(__x86_64__)
@@ -16,6 +17,7 @@
 /* Kernels are written once and specialised by calling them with constants. */
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL_TWICE _Pragma("GCC unroll 2")
 
 enum { VECTOR = FH_VECTOR_BYTES, LANE = 16, LANES = VECTOR / LANE };
 
@@ -36,36 +38,22 @@ INLINE void store(char *at, vector v)
     memcpy(at, &v, VECTOR);
 }
 
-/* Stores around the caches, where the instruction set can. at is aligned. */
-INLINE void store_streaming(char *at, vector v)
-{
-#if FH_VECTOR_BYTES == 64 && defined(__AVX512F__)
-    _mm512_stream_si512((__m512i *)at, (__m512i)v);
-#elif FH_VECTOR_BYTES == 32
-    _mm256_stream_si256((__m256i *)at, (__m256i)v);
-#elif FH_VECTOR_BYTES == 16 && defined(__x86_64__)
-    _mm_stream_si128((__m128i *)at, (__m128i)v);
-#else
-    store(__builtin_assume_aligned(at, VECTOR), v);
-#endif
-}
-
-/* Takes each of the first lanes lanes from its own address. The others hold anything. */
+/* Takes the first lanes lanes each from its own address. The others hold anything. */
 INLINE vector load_lanes(const char *const at[LANES], int lanes)
 {
 #if FH_VECTOR_BYTES == 64 && defined(__AVX512F__)
-    __m512i v = _mm512_castsi128_si512(_mm_loadu_si128((const __m128i_u *)at[0]));
+    __m512i v = _mm512_castsi128_si512(_mm_loadu_si128((const void *)at[0]));
     if (lanes > 1)
-        v = _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i_u *)at[1]), 1);
+        v = _mm512_inserti32x4(v, _mm_loadu_si128((const void *)at[1]), 1);
     if (lanes > 2) {
-        v = _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i_u *)at[2]), 2);
-        v = _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i_u *)at[3]), 3);
+        v = _mm512_inserti32x4(v, _mm_loadu_si128((const void *)at[2]), 2);
+        v = _mm512_inserti32x4(v, _mm_loadu_si128((const void *)at[3]), 3);
     }
     return (vector)v;
 #elif FH_VECTOR_BYTES == 32
-    __m256i v = _mm256_castsi128_si256(_mm_loadu_si128((const __m128i_u *)at[0]));
+    __m256i v = _mm256_castsi128_si256(_mm_loadu_si128((const void *)at[0]));
     if (lanes > 1)
-        v = _mm256_inserti128_si256(v, _mm_loadu_si128((const __m128i_u *)at[1]), 1);
+        v = _mm256_inserti128_si256(v, _mm_loadu_si128((const void *)at[1]), 1);
     return (vector)v;
 #else
     vector v = {0};
@@ -75,23 +63,64 @@ INLINE vector load_lanes(const char *const at[LANES], int lanes)
 #endif
 }
 
-/* Gives each lane its own address. */
-INLINE void store_lanes(char *const at[LANES], vector v)
+INLINE void store_lane(char *at, vector v, int k)
 {
+    const vector64 words = (vector64)v;
 #if FH_VECTOR_BYTES == 64 && defined(__AVX512F__)
-    _mm_storeu_si128((__m128i_u *)at[0], _mm512_castsi512_si128((__m512i)v));
-    _mm_storeu_si128((__m128i_u *)at[1], _mm512_extracti32x4_epi32((__m512i)v, 1));
-    _mm_storeu_si128((__m128i_u *)at[2], _mm512_extracti32x4_epi32((__m512i)v, 2));
-    _mm_storeu_si128((__m128i_u *)at[3], _mm512_extracti32x4_epi32((__m512i)v, 3));
+    const __m512i all = (__m512i)words;
+    _mm_storeu_si128((void *)at, k == 0   ? _mm512_castsi512_si128(all)
+                                 : k == 1 ? _mm512_extracti32x4_epi32(all, 1)
+                                 : k == 2 ? _mm512_extracti32x4_epi32(all, 2)
+                                          : _mm512_extracti32x4_epi32(all, 3));
 #elif FH_VECTOR_BYTES == 32
-    _mm256_storeu2_m128i((__m128i_u *)at[1], (__m128i_u *)at[0], (__m256i)v);
+    const __m256i all = (__m256i)words;
+    _mm_storeu_si128((void *)at,
+                     k ? _mm256_extracti128_si256(all, 1) : _mm256_castsi256_si128(all));
 #else
-    for (int k = 0; k < LANES; k++)
-        memcpy(at[k], (char *)&v + k * LANE, LANE);
+    memcpy(at, (const char *)&words + k * LANE, LANE);
 #endif
 }
 
-/* EACH_n lists f(i, n, ...) for the elements i of a vector that has n of them in each lane. */
+/* Stores the first one, two or four lanes. */
+INLINE void store_front(char *at, vector v, int lanes)
+{
+    if (lanes == LANES)
+        store(at, v);
+#if FH_VECTOR_BYTES == 64 && defined(__AVX512F__)
+    else if (lanes == 2)
+        _mm256_storeu_si256((void *)at, _mm512_castsi512_si256((__m512i)v));
+#endif
+    else
+        for (int k = 0; k < lanes; k++)
+            store_lane(at + k * LANE, v, k);
+}
+
+/* The same around the caches, to an address aligned to that size. Arm cores do so unasked. */
+INLINE void stream_front(char *at, vector v, int lanes)
+{
+#if FH_VECTOR_BYTES == 64 && defined(__AVX512F__)
+    if (lanes == 4)
+        _mm512_stream_si512((void *)at, (__m512i)v);
+    else if (lanes == 2)
+        _mm256_stream_si256((void *)at, _mm512_castsi512_si256((__m512i)v));
+    else
+        _mm_stream_si128((void *)at, _mm512_castsi512_si128((__m512i)v));
+#elif FH_VECTOR_BYTES == 32
+    if (lanes == 2)
+        _mm256_stream_si256((void *)at, (__m256i)v);
+    else
+        _mm_stream_si128((void *)at, _mm256_castsi256_si128((__m256i)v));
+#elif FH_VECTOR_BYTES == 16 && defined(__x86_64__)
+    (void)lanes;
+    _mm_stream_si128((void *)at, (__m128i)v);
+#else
+    assert((uintptr_t)at % (uintptr_t)(lanes * LANE) == 0);
+    store_front(at, v, lanes);
+#endif
+}
+
+/* EACH(n, f, half) lists f(i, n, half) for the elements i of a vector that has n of them in each
+ * lane. */
 #define LIST_2(f, i, ...) f((i), __VA_ARGS__), f((i) + 1, __VA_ARGS__)
 #define LIST_4(f, i, ...) LIST_2(f, i, __VA_ARGS__), LIST_2(f, (i) + 2, __VA_ARGS__)
 #define LIST_8(f, i, ...) LIST_4(f, i, __VA_ARGS__), LIST_4(f, (i) + 4, __VA_ARGS__)
