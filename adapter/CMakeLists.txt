@@ -26,6 +26,7 @@ add_library(torch_npu SHARED ${sources})
 target_link_libraries(torch_npu PRIVATE with_torch)
 set_target_properties(torch_npu PROPERTIES INSTALL_RPATH "${rpath}")
 install(TARGETS torch_npu LIBRARY DESTINATION ${TORCH_NPU_DESTINATION}/lib)
+include(shim/shim.cmake)
 
 Python_add_library(_adapter MODULE WITH_SOABI python/module.cpp)
 Python_add_library(_distributed_c10d MODULE WITH_SOABI python/hccl.cpp)

@@ -1,8 +1,9 @@
 #include "generator.hpp"
 
+#include "bridge.hpp"
+
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/EmptyTensor.h>
-#include <foothill/device.h>
 
 #include <cstring>
 #include <mutex>
@@ -17,8 +18,7 @@ static_assert(sizeof(fh_rng) == 16 && offsetof(fh_rng, offset) == 8);
 class DeviceGenerator final : public c10::GeneratorImpl {
 public:
     DeviceGenerator(c10::DeviceIndex device, fh_rng state)
-        : GeneratorImpl({c10::kPrivateUse1, device},
-                        c10::DispatchKeySet(c10::DispatchKey::PrivateUse1)),
+        : GeneratorImpl({kNpu, device}, c10::DispatchKeySet(c10::DispatchKey::PrivateUse1)),
           state_(state)
     {
     }
@@ -75,17 +75,18 @@ private:
     fh_rng state_;
 };
 
+// Seeding does not count as using a device, after which the visible ones could no longer change.
 void check_index(c10::DeviceIndex device)
 {
-    fh_error err;
-    TORCH_CHECK(fh_device_check(device, &err) == FH_OK, err.message);
+    if (device < 0 || device >= fh_device_count())
+        call(fh_device_check, device);
 }
 
 std::vector<at::Generator> make_default_generators()
 {
     std::vector<at::Generator> generators;
-    for (int device = 0; device < fh_device_count(); device++) {
-        generators.push_back(new_generator(static_cast<c10::DeviceIndex>(device)));
+    for (c10::DeviceIndex device = 0; device < FH_MAX_DEVICES; device++) {
+        generators.push_back(at::make_generator<DeviceGenerator>(device, fh_rng{}));
         generators.back().seed();
     }
     return generators;

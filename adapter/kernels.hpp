@@ -9,6 +9,7 @@ void register_storage_kernels(torch::Library &aten);
 void register_copy_kernels(torch::Library &aten);
 void register_stream_kernels(torch::Library &aten);
 void register_unboxed_kernels(torch::Library &aten);
+void register_random_kernels(torch::Library &aten);
 void register_recurrent_kernels(torch::Library &aten);
 
 // Sends what has no kernel by now to the CPU's.

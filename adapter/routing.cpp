@@ -97,6 +97,7 @@ void route_nested(const c10::OperatorHandle &op, c10::DispatchKeySet keys, torch
         "aten::_to_copy",
         "aten::copy_",
         "aten::empty_like",
+        "aten::native_dropout",
     };
     if (std::ranges::count(same_on_any_device, op.operator_name().name) > 0)
         op.redispatchBoxed(c10::DispatchKeySet(DispatchKey::NestedTensorCPU), stack);

@@ -56,6 +56,15 @@ FH_API FH_NODISCARD fh_status fh_random_bernoulli(const fh_view *dst, double pro
                                                   fh_rng draw, fh_error *err);
 
 /**
+ * As fh_random_bernoulli, with a probability for each element.
+ *
+ * probabilities lists them in row-major order, and does not overlap dst.
+ */
+FH_API FH_NODISCARD fh_status fh_random_bernoulli_each(const fh_view *dst,
+                                                       const float *probabilities, fh_rng draw,
+                                                       fh_error *err);
+
+/**
  * Fills a view of n elements with 0 to n - 1, every order being equally likely.
  *
  * Its dtype must hold those values exactly. Unless it is row-major int64, this takes 8 n bytes

@@ -84,19 +84,38 @@ fh_status fh_random_integers(const fh_view *dst, int64_t low, uint64_t span, fh_
     return FH_OK;
 }
 
+static fh_status check_probability(double probability, fh_error *err)
+{
+    if (probability >= 0 && probability <= 1)
+        return FH_OK;
+    return FH_FAIL(err, FH_ERR_ARGUMENT, "a probability must be from 0 to 1, not %g", probability);
+}
+
 fh_status fh_random_bernoulli(const fh_view *dst, double probability, fh_rng draw, fh_error *err)
 {
     int64_t count = 0;
     FH_TRY(fh_check_fill(dst, "a Bernoulli fill", false, &count, err));
-    if (!(probability >= 0 && probability <= 1)) {
-        return FH_FAIL(err, FH_ERR_ARGUMENT, "the probability must be from 0 to 1, not %g",
-                       probability);
-    }
-    const double scaled = probability * 0x1p16;
-    const uint16_t head = probability < 1 ? (uint16_t)scaled : UINT16_MAX;
-    const uint64_t tail = (uint64_t)((scaled - head) * 0x1p63);
+    FH_TRY(check_probability(probability, err));
     fh_run_sampler(dst, count, &FH_ISA_PICK(fh_samplers)->bernoulli16,
-                   &(fh_parameters){draw, .bernoulli = {head, tail}});
+                   &(fh_parameters){draw, .bernoulli = {probability}});
+    return FH_OK;
+}
+
+fh_status fh_random_bernoulli_each(const fh_view *dst, const float *probabilities, fh_rng draw,
+                                   fh_error *err)
+{
+    int64_t count = 0;
+    FH_TRY(fh_check_fill(dst, "a Bernoulli fill", false, &count, err));
+    if (count > 0 && !probabilities)
+        return FH_FAIL(err, FH_ERR_ARGUMENT, "probabilities is NULL");
+    /* A loop with no early exit vectorises. Only a failure needs to know which one is bad. */
+    int all_valid = 1;
+    for (int64_t i = 0; i < count; i++)
+        all_valid &= (probabilities[i] >= 0) & (probabilities[i] <= 1);
+    for (int64_t i = 0; !all_valid && i < count; i++)
+        FH_TRY(check_probability(probabilities[i], err));
+    fh_run_sampler(dst, count, &FH_ISA_PICK(fh_samplers)->bernoulli16_each,
+                   &(fh_parameters){draw, .each = {probabilities, count}});
     return FH_OK;
 }
 

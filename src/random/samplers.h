@@ -27,9 +27,12 @@ typedef struct {
             uint64_t range; /* how many values; 0 stands for 2^64 */
         } integers;
         struct {
-            uint16_t head; /* the probability is (head + tail / 2^63) / 2^16 */
-            uint64_t tail;
+            double probability;
         } bernoulli;
+        struct {
+            const float *probabilities;
+            int64_t count;
+        } each;
         struct {
             double period;
         } window;
@@ -47,7 +50,7 @@ typedef struct {
     fh_sampler uniform16, uniform24, uniform64;
     fh_sampler normal32, normal64;
     fh_sampler integers16, integers32, integers64;
-    fh_sampler bernoulli16;
+    fh_sampler bernoulli16, bernoulli16_each;
     fh_sampler hann_window;
 } fh_sampler_table;
 

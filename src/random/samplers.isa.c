@@ -218,20 +218,43 @@ static void integers64(void *restrict out, const fh_parameters *p, int64_t batch
     }
 }
 
-/* Sixteen bits nearly always decide. A tie goes on to the rest of the probability's bits. */
+/* A probability's first sixteen bits nearly always decide. A tie with them goes on to the rest. */
+static inline bool break_tie(double probability, uint16_t head, fh_bit_reader *spare)
+{
+    return fh_read_bits(spare) >> 1 < (uint64_t)((probability * 0x1p16 - head) * 0x1p63);
+}
+
 static void bernoulli16(void *restrict out, const fh_parameters *p, int64_t batch)
 {
     batch_bits bits;
     fh_bit_reader spare;
     fh_start_reader(&spare, read_batch(&bits, 2, p->draw, batch));
-    const uint16_t head = p->bernoulli.head;
+    const double probability = p->bernoulli.probability;
+    const uint16_t head = probability < 1 ? (uint16_t)(probability * 0x1p16) : UINT16_MAX;
     bool tied[FH_BATCH], *values = out;
     for (int i = 0; i < FH_BATCH; i++) {
         values[i] = bits.u16[i] < head;
         tied[i] = bits.u16[i] == head;
     }
     for (int i = next_flag(tied, 0); i < FH_BATCH; i = next_flag(tied, i + 1))
-        values[i] = fh_read_bits(&spare) >> 1 < p->bernoulli.tail;
+        values[i] = break_tie(probability, head, &spare);
+}
+
+static void bernoulli16_each(void *restrict out, const fh_parameters *p, int64_t batch)
+{
+    batch_bits bits;
+    fh_bit_reader spare;
+    fh_start_reader(&spare, read_batch(&bits, 2, p->draw, batch));
+    const float *probabilities = p->each.probabilities + batch * FH_BATCH;
+    const int64_t left = p->each.count - batch * FH_BATCH;
+    bool tied[FH_BATCH] = {0}, *values = out;
+    for (int i = 0, count = left < FH_BATCH ? (int)left : FH_BATCH; i < count; i++) {
+        const int32_t head = (int32_t)(probabilities[i] * 0x1p16F);
+        values[i] = bits.u16[i] < head;
+        tied[i] = bits.u16[i] == head;
+    }
+    for (int i = next_flag(tied, 0); i < FH_BATCH; i = next_flag(tied, i + 1))
+        values[i] = break_tie(probabilities[i], bits.u16[i], &spare);
 }
 
 /* Measuring from the nearer end makes the window exactly symmetric. */
@@ -257,5 +280,6 @@ const fh_sampler_table FH_ISA_SYMBOL(fh_samplers) = {
     .integers32 = {integers32, FH_INT32},
     .integers64 = {integers64, FH_INT64},
     .bernoulli16 = {bernoulli16, FH_BOOL},
+    .bernoulli16_each = {bernoulli16_each, FH_BOOL},
     .hann_window = {hann_window, FH_FLOAT64},
 };

@@ -8,6 +8,9 @@
 #include <math.h>
 #include <stdint.h>
 
+/* A loop vectorises only if these are inlined into it. */
+#define FH_SERIES static inline __attribute__((always_inline))
+
 typedef union {
     float value;
     uint32_t bits;
@@ -40,7 +43,7 @@ static const double fh_atanh_terms[] = {1,        1.0 / 3,  1.0 / 5,  1.0 / 7,  
                                         1.0 / 11, 1.0 / 13, 1.0 / 15, 1.0 / 17, 1.0 / 19};
 
 /* Even and odd terms are summed apart, which halves the chain of dependent operations. */
-static inline float fh_series32(float x, const double *terms, int count)
+FH_SERIES float fh_series32(float x, const double *terms, int count)
 {
     const float square = x * x;
     float sums[2];
@@ -50,7 +53,7 @@ static inline float fh_series32(float x, const double *terms, int count)
     return sums[0] + sums[1] * square;
 }
 
-static inline double fh_series64(double x, const double *terms, int count)
+FH_SERIES double fh_series64(double x, const double *terms, int count)
 {
     const double square = x * x;
     double sums[2];
@@ -61,22 +64,22 @@ static inline double fh_series64(double x, const double *terms, int count)
 }
 
 /* The sines and cosines take |x| <= pi / 4. */
-static inline float fh_sine32(float x)
+FH_SERIES float fh_sine32(float x)
 {
     return x * fh_series32(x, fh_sine_terms, 4);
 }
 
-static inline double fh_sine64(double x)
+FH_SERIES double fh_sine64(double x)
 {
     return x * fh_series64(x, fh_sine_terms, 8);
 }
 
-static inline float fh_cosine32(float x)
+FH_SERIES float fh_cosine32(float x)
 {
     return fh_series32(x, fh_cosine_terms, 5);
 }
 
-static inline double fh_cosine64(double x)
+FH_SERIES double fh_cosine64(double x)
 {
     return fh_series64(x, fh_cosine_terms, 9);
 }
@@ -85,7 +88,7 @@ static inline double fh_cosine64(double x)
  * The logarithms take a positive normal x. They split it into 2^e * m with m between sqrt(1/2)
  * and sqrt(2), where log(m) = 2 atanh((m - 1) / (m + 1)) converges quickly.
  */
-static inline float fh_log32(float x)
+FH_SERIES float fh_log32(float x)
 {
     const uint32_t one = 0x3f800000, root_half = 0x3f3504f3;
     const uint32_t shifted = (fh_float_bits){x}.bits + (one - root_half);
@@ -95,7 +98,7 @@ static inline float fh_log32(float x)
     return e * (float)M_LN2 + (s + s) * fh_series32(s, fh_atanh_terms, 4);
 }
 
-static inline double fh_log64(double x)
+FH_SERIES double fh_log64(double x)
 {
     const uint64_t one = 0x3ff0000000000000, root_half = 0x3fe6a09e667f3bcd;
     const uint64_t shifted = (fh_double_bits){x}.bits + (one - root_half);

@@ -216,6 +216,28 @@ static void bernoulli_is_exact_even_below_its_first_bits(void)
     }
 }
 
+static void a_probability_for_each_element_acts_as_it_would_alone(void)
+{
+    static float probabilities[COUNT];
+    static bool each[COUNT], alone[COUNT];
+    const float choices[] = {0, 1e-5F, 0.3F, 0.99999F, 1};
+    const int64_t length = COUNT - 7;
+    const fh_view dst = {each, FH_BOOL, 1, .shape = &length};
+    for (int k = 0; k < 5; k++) {
+        /* Each stretch has a probability of its own, and the stretches end with batches. */
+        for (int i = 0; i < length; i++)
+            probabilities[i] = choices[(i / 4096 + k) % 5];
+        const fh_rng draw = NEXT;
+        CHECK_OK(fh_random_bernoulli_each(&dst, probabilities, draw, &err));
+        const fh_view other = {alone, FH_BOOL, 1, .shape = &length};
+        CHECK_OK(fh_random_bernoulli(&other, choices[k], draw, &err));
+        for (int i = 0; i < length; i++)
+            CHECK(probabilities[i] != choices[k] || each[i] == alone[i]);
+    }
+    probabilities[length - 1] = NAN;
+    CHECK_FAILS(fh_random_bernoulli_each(&dst, probabilities, NEXT, &err), FH_ERR_ARGUMENT, "nan");
+}
+
 static void every_short_permutation_is_equally_likely(void)
 {
     for (int64_t n = 4, orders = 24; n <= 5; orders *= ++n) {
@@ -327,6 +349,7 @@ int main(void)
     RUN(integers_cover_their_range_evenly);
     RUN(integers_have_no_modulo_bias);
     RUN(bernoulli_is_exact_even_below_its_first_bits);
+    RUN(a_probability_for_each_element_acts_as_it_would_alone);
     RUN(every_short_permutation_is_equally_likely);
     RUN(long_permutations_are_whole_and_mixed);
     RUN(bad_requests_are_refused_and_write_nothing);

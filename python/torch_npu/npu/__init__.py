@@ -22,5 +22,7 @@ from ._devices import (
     set_device,
     synchronize,
 )
+from .random import *
+from .random import default_generators
 
 _lazy_init = init

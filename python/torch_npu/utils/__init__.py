@@ -1,0 +1,1 @@
+"""Helpers for projects that build on torch_npu."""
