@@ -26,3 +26,5 @@ from .random import *
 from .random import default_generators
 
 _lazy_init = init
+# Activation checkpointing saves a device's random state only if this is true.
+_initialized = True
