@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/view.h"
 #include "format/cut.h"
+#include "format/pack.h"
 #include "format/tensor.h"
 
 #include <foothill/copy.h>
@@ -27,24 +28,24 @@ static fh_status does_not_fit(const fh_view *packed, int64_t count, const fh_lay
 
 /* Both have been checked, and packed has count elements. */
 static fh_status check_sizes(const fh_view *packed, int64_t count, const fh_layout *layout,
-                             fh_error *err)
+                             const fh_geometry *geometry, fh_error *err)
 {
+    int64_t shape[FH_MAX_STORAGE_RANK];
+    const int32_t rank = fh_storage_shape(layout, geometry, shape);
     bool fits = count * fh_item_size(packed->dtype) == layout->storage_bytes;
-    if (fh_storage_rank(fh_format_spec_of(layout->format), layout->rank) == packed->rank) {
-        int64_t shape[FH_MAX_STORAGE_RANK];
-        for (int32_t d = fh_layout_storage_shape(layout, shape); d--;)
-            fits &= shape[d] == packed->shape[d];
-    }
+    for (int32_t d = 0; rank == packed->rank && d < rank; d++)
+        fits &= shape[d] == packed->shape[d];
     return fits ? FH_OK : does_not_fit(packed, count, layout, err);
 }
 
-static fh_status check_fit(const fh_view *packed, const fh_layout *layout, fh_error *err)
+static fh_status check_fit(const fh_view *packed, const fh_layout *layout, fh_geometry *geometry,
+                           fh_error *err)
 {
     int64_t count;
     fh_span span;
-    FH_TRY(fh_layout_check(layout, err));
+    FH_TRY(fh_layout_check(layout, geometry, err));
     FH_TRY(fh_check_view(packed, "the packed array", &count, &span, err));
-    return check_sizes(packed, count, layout, err);
+    return check_sizes(packed, count, layout, geometry, err);
 }
 
 /* The C0 that an array of the storage's rank states, or 0. */
@@ -64,12 +65,13 @@ fh_status fh_layout_of_array(fh_layout *layout, fh_format format, const fh_view 
     int64_t count;
     fh_span span;
     fh_layout found;
+    fh_geometry geometry;
     if (!layout)
         return FH_FAIL(err, FH_ERR_ARGUMENT, "layout is NULL");
     FH_TRY(fh_check_view(packed, "the packed array", &count, &span, err));
-    FH_TRY(fh_layout_init(&found, format, (size_t)fh_item_size(packed->dtype), rank, shape,
-                          c0 ? c0 : stated_c0(format, rank, packed), err));
-    FH_TRY(check_sizes(packed, count, &found, err));
+    FH_TRY(fh_layout_measure(&found, &geometry, format, (size_t)fh_item_size(packed->dtype), rank,
+                             shape, c0 ? c0 : stated_c0(format, rank, packed), err));
+    FH_TRY(check_sizes(packed, count, &found, &geometry, err));
     memcpy(layout, &found, offsetof(fh_layout, shape) + (size_t)rank * sizeof found.shape[0]);
     return FH_OK;
 }
@@ -83,9 +85,13 @@ static bool is_storage(const fh_view *packed, const fh_layout *layout)
 fh_status fh_pack_array(const fh_view *packed, const fh_layout *layout, const fh_view *src,
                         fh_error *err)
 {
-    FH_TRY(check_fit(packed, layout, err));
+    fh_geometry geometry;
+    FH_TRY(check_fit(packed, layout, &geometry, err));
+    if (!src)
+        return FH_FAIL(err, FH_ERR_ARGUMENT, "src is NULL");
     if (is_storage(packed, layout))
-        return fh_pack(packed->data, layout, packed->dtype, src, err);
+        return fh_pack_measured(packed->data, layout, &geometry, packed->dtype,
+                                &(fh_tensor){.view = *src}, err);
     fh_tensor staged;
     FH_TRY(fh_tensor_allocate_like(packed, &staged, err));
     staged.view.flags = 0;
@@ -99,9 +105,10 @@ fh_status fh_pack_array(const fh_view *packed, const fh_layout *layout, const fh
 fh_status fh_unpack_array(const fh_view *dst, const fh_view *packed, const fh_layout *layout,
                           fh_error *err)
 {
-    FH_TRY(check_fit(packed, layout, err));
+    fh_geometry geometry;
+    FH_TRY(check_fit(packed, layout, &geometry, err));
     if (is_storage(packed, layout))
-        return fh_unpack(dst, packed->data, layout, packed->dtype, err);
+        return fh_unpack_measured(dst, packed->data, layout, &geometry, packed->dtype, err);
     fh_tensor staged;
     FH_TRY(fh_tensor_allocate_like(packed, &staged, err));
     staged.view.flags = 0;
@@ -115,7 +122,8 @@ fh_status fh_unpack_array(const fh_view *dst, const fh_view *packed, const fh_la
 fh_status fh_layout_offset(const fh_layout *layout, const int64_t *index, int64_t *offset,
                            fh_error *err)
 {
-    FH_TRY(fh_layout_check(layout, err));
+    fh_geometry geometry;
+    FH_TRY(fh_layout_check(layout, &geometry, err));
     if (!offset || (layout->rank && !index))
         return FH_FAIL(err, FH_ERR_ARGUMENT, "index or offset is NULL");
     for (int32_t d = 0; d < layout->rank; d++) {

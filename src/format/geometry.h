@@ -75,7 +75,16 @@ int32_t fh_storage_rank(const fh_format_spec *spec, int32_t rank);
 /* Gives the geometry of a blocked layout that fh_layout_init filled. */
 void fh_geometry_of(const fh_layout *layout, fh_geometry *geometry);
 
-/* Returns FH_ERR_ARGUMENT or FH_ERR_FORMAT unless fh_layout_init could have filled layout. */
-fh_status fh_layout_check(const fh_layout *layout, fh_error *err);
+/* As fh_layout_init, and also gives the geometry if the layout is blocked. */
+fh_status fh_layout_measure(fh_layout *layout, fh_geometry *geometry, fh_format format,
+                            size_t item_size, int32_t rank, const int64_t *shape, int32_t c0,
+                            fh_error *err);
+
+/* Fails unless fh_layout_init could have filled layout. Gives its geometry if it is blocked. */
+fh_status fh_layout_check(const fh_layout *layout, fh_geometry *geometry, fh_error *err);
+
+/* As fh_layout_storage_shape, with the geometry at hand. */
+int32_t fh_storage_shape(const fh_layout *layout, const fh_geometry *geometry,
+                         int64_t storage_shape[FH_MAX_STORAGE_RANK]);
 
 #endif

@@ -127,22 +127,21 @@ typedef struct {
 } derived_fields;
 
 /* Out of line, so that a base format, which every allocation asks for, needs no frame for it. */
-__attribute__((noinline)) static fh_status derive_blocked(const fh_format_spec *spec,
-                                                          size_t item_size, int32_t rank,
-                                                          const int64_t *shape,
-                                                          derived_fields *derived, fh_error *err)
+__attribute__((noinline)) static fh_status
+derive_blocked(const fh_format_spec *spec, size_t item_size, int32_t rank, const int64_t *shape,
+               derived_fields *derived, fh_geometry *geometry, fh_error *err)
 {
     FH_TRY(choose_c0(spec, item_size, &derived->c0, err));
-    fh_geometry geometry;
-    if (!measure(spec, (int64_t)item_size, rank, shape, derived->c0, &geometry))
+    if (!measure(spec, (int64_t)item_size, rank, shape, derived->c0, geometry))
         return too_large(spec, err);
-    derived->storage_bytes = geometry.storage_bytes;
+    derived->storage_bytes = geometry->storage_bytes;
     return FH_OK;
 }
 
-static inline fh_status derive(fh_format format, size_t item_size, int32_t rank,
-                               const int64_t *shape, int32_t c0, derived_fields *derived,
-                               fh_error *err)
+__attribute__((always_inline)) static inline fh_status derive(fh_format format, size_t item_size,
+                                                              int32_t rank, const int64_t *shape,
+                                                              int32_t c0, derived_fields *derived,
+                                                              fh_geometry *geometry, fh_error *err)
 {
     const fh_format_spec *spec = fh_format_spec_of(format);
     if (!spec)
@@ -170,16 +169,17 @@ static inline fh_status derive(fh_format format, size_t item_size, int32_t rank,
         return too_large(spec, err);
     bytes = empty ? 0 : bytes;
     *derived = (derived_fields){blocked ? c0 : 0, bytes, bytes};
-    return blocked ? derive_blocked(spec, item_size, rank, shape, derived, err) : FH_OK;
+    return blocked ? derive_blocked(spec, item_size, rank, shape, derived, geometry, err) : FH_OK;
 }
 
-fh_status fh_layout_init(fh_layout *layout, fh_format format, size_t item_size, int32_t rank,
-                         const int64_t *shape, int32_t c0, fh_error *err)
+fh_status fh_layout_measure(fh_layout *layout, fh_geometry *geometry, fh_format format,
+                            size_t item_size, int32_t rank, const int64_t *shape, int32_t c0,
+                            fh_error *err)
 {
     if (!layout)
         return FH_FAIL(err, FH_ERR_ARGUMENT, "layout is NULL");
     derived_fields derived;
-    FH_TRY(derive(format, item_size, rank, shape, c0, &derived, err));
+    FH_TRY(derive(format, item_size, rank, shape, c0, &derived, geometry, err));
     layout->format = format;
     layout->c0 = derived.c0;
     layout->item_size = (int32_t)item_size;
@@ -191,13 +191,20 @@ fh_status fh_layout_init(fh_layout *layout, fh_format format, size_t item_size, 
     return FH_OK;
 }
 
-fh_status fh_layout_check(const fh_layout *layout, fh_error *err)
+fh_status fh_layout_init(fh_layout *layout, fh_format format, size_t item_size, int32_t rank,
+                         const int64_t *shape, int32_t c0, fh_error *err)
+{
+    fh_geometry geometry;
+    return fh_layout_measure(layout, &geometry, format, item_size, rank, shape, c0, err);
+}
+
+fh_status fh_layout_check(const fh_layout *layout, fh_geometry *geometry, fh_error *err)
 {
     if (!layout)
         return FH_FAIL(err, FH_ERR_ARGUMENT, "layout is NULL");
     derived_fields derived;
     FH_TRY(derive(layout->format, (size_t)layout->item_size, layout->rank, layout->shape,
-                  layout->c0, &derived, err));
+                  layout->c0, &derived, geometry, err));
     if (derived.c0 != layout->c0 || derived.image_bytes != layout->image_bytes ||
         derived.storage_bytes != layout->storage_bytes)
         return FH_FAIL(err, FH_ERR_ARGUMENT, "the layout was not filled by fh_layout_init");
@@ -217,7 +224,8 @@ int32_t fh_storage_rank(const fh_format_spec *spec, int32_t rank)
     return has_batch(spec) ? rank + 2 : axes - (spec->joined_axes ? spec->joined_axes - 1 : 0);
 }
 
-int32_t fh_layout_storage_shape(const fh_layout *layout, int64_t storage_shape[FH_MAX_STORAGE_RANK])
+int32_t fh_storage_shape(const fh_layout *layout, const fh_geometry *geometry,
+                         int64_t storage_shape[FH_MAX_STORAGE_RANK])
 {
     const fh_format_spec *spec = fh_format_spec_of(layout->format);
     const bool blocked = fh_is_blocked(layout);
@@ -228,13 +236,19 @@ int32_t fh_layout_storage_shape(const fh_layout *layout, int64_t storage_shape[F
     if (!blocked)
         return rank;
 
-    fh_geometry geometry;
-    fh_geometry_of(layout, &geometry);
     for (int i = has_batch(spec); spec->storage[i]; i++) {
         if (i > 0 && i < spec->joined_axes)
-            storage_shape[rank - 1] *= geometry.size[spec->storage[i]];
+            storage_shape[rank - 1] *= geometry->size[spec->storage[i]];
         else
-            storage_shape[rank++] = geometry.size[spec->storage[i]];
+            storage_shape[rank++] = geometry->size[spec->storage[i]];
     }
     return rank;
+}
+
+int32_t fh_layout_storage_shape(const fh_layout *layout, int64_t storage_shape[FH_MAX_STORAGE_RANK])
+{
+    fh_geometry geometry;
+    if (fh_is_blocked(layout))
+        fh_geometry_of(layout, &geometry);
+    return fh_storage_shape(layout, &geometry, storage_shape);
 }

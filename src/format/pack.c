@@ -1,8 +1,9 @@
 /* Whole storages: full blocks, the last block with its padding, and the rows that fill a tile. */
+#include "format/pack.h"
+
 #include "copy/check.h"
 #include "core/dtype.h"
 #include "core/error.h"
-#include "format/geometry.h"
 #include "format/tensor.h"
 
 #include <string.h>
@@ -144,7 +145,6 @@ static fh_status whole_image(const void *storage, const fh_layout *layout, fh_dt
                              const fh_view *other, fh_tensor *image, fh_error *err)
 {
     int64_t count;
-    FH_TRY(fh_layout_check(layout, err));
     FH_TRY(fh_check_shape(other, "the view", &count, err));
     if (fh_item_size(dtype) != layout->item_size)
         return FH_FAIL(err, FH_ERR_DTYPE, "the layout has items of %d bytes, but %s has %zu",
@@ -161,31 +161,57 @@ static fh_status whole_image(const void *storage, const fh_layout *layout, fh_dt
     return FH_OK;
 }
 
-static bool moves_in_boxes(const fh_tensor *image, const fh_tensor *other)
+/* Whether the few boxes of a whole storage will do, given where the other side lies. */
+static bool moves_in_boxes(const fh_layout *layout, const void *storage, fh_span other)
 {
-    return image->layout->image_bytes && fh_is_blocked(image->layout) &&
-           !fh_is_blocked(other->layout) && !fh_tensors_overlap(image, other);
+    const fh_span whole = {(uintptr_t)storage,
+                           (uintptr_t)storage + (uintptr_t)layout->storage_bytes};
+    return layout->image_bytes && fh_is_blocked(layout) && !fh_spans_meet(whole, other);
+}
+
+fh_status fh_pack_measured(void *storage, const fh_layout *layout, const fh_geometry *geometry,
+                           fh_dtype dtype, const fh_tensor *src, fh_error *err)
+{
+    fh_tensor image;
+    fh_footprint footprint;
+    FH_TRY(whole_image(storage, layout, dtype, &src->view, &image, err));
+    FH_TRY(fh_measure_copy(&image.view, &src->view, &footprint, err));
+    if (fh_is_blocked(src->layout) || !moves_in_boxes(layout, storage, footprint.src)) {
+        FH_TRY(fh_tensor_copy(&image, src, err));
+        fh_zero_padding(storage, layout);
+        return FH_OK;
+    }
+    box_list list;
+    list.count = 0;
+    add_elements(&list, geometry, storage, &src->view);
+    add_missing_rows(&list, geometry, storage);
+    fh_copy_boxes(list.boxes, list.count, fh_cast_between(&image.view, &src->view));
+    return FH_OK;
+}
+
+fh_status fh_unpack_measured(const fh_view *dst, const void *storage, const fh_layout *layout,
+                             const fh_geometry *geometry, fh_dtype dtype, fh_error *err)
+{
+    fh_tensor image;
+    fh_footprint footprint;
+    FH_TRY(whole_image(storage, layout, dtype, dst, &image, err));
+    FH_TRY(fh_measure_copy(dst, &image.view, &footprint, err));
+    if (!moves_in_boxes(layout, storage, footprint.dst))
+        return fh_tensor_copy(&(fh_tensor){.view = *dst}, &image, err);
+    box_list list;
+    list.count = 0;
+    add_elements(&list, geometry, image.storage, dst);
+    turn_round(&list);
+    fh_copy_boxes(list.boxes, list.count, fh_cast_between(dst, &image.view));
+    return FH_OK;
 }
 
 fh_status fh_tensor_pack(void *storage, const fh_layout *layout, fh_dtype dtype,
                          const fh_tensor *src, fh_error *err)
 {
-    fh_tensor image;
-    FH_TRY(whole_image(storage, layout, dtype, &src->view, &image, err));
-    FH_TRY(fh_check_copy(&image.view, &src->view, err));
-    if (!moves_in_boxes(&image, src)) {
-        FH_TRY(fh_tensor_copy(&image, src, err));
-        fh_zero_padding(storage, layout);
-        return FH_OK;
-    }
     fh_geometry geometry;
-    fh_geometry_of(layout, &geometry);
-    box_list list;
-    list.count = 0;
-    add_elements(&list, &geometry, storage, &src->view);
-    add_missing_rows(&list, &geometry, storage);
-    fh_copy_boxes(list.boxes, list.count, fh_cast_between(&image.view, &src->view));
-    return FH_OK;
+    FH_TRY(fh_layout_check(layout, &geometry, err));
+    return fh_pack_measured(storage, layout, &geometry, dtype, src, err);
 }
 
 fh_status fh_pack(void *storage, const fh_layout *layout, fh_dtype dtype, const fh_view *src,
@@ -199,18 +225,7 @@ fh_status fh_pack(void *storage, const fh_layout *layout, fh_dtype dtype, const 
 fh_status fh_unpack(const fh_view *dst, const void *storage, const fh_layout *layout,
                     fh_dtype dtype, fh_error *err)
 {
-    fh_tensor image;
-    FH_TRY(whole_image(storage, layout, dtype, dst, &image, err));
-    FH_TRY(fh_check_copy(dst, &image.view, err));
-    const fh_tensor plain = {.view = *dst};
-    if (!moves_in_boxes(&image, &plain))
-        return fh_tensor_copy(&plain, &image, err);
     fh_geometry geometry;
-    fh_geometry_of(layout, &geometry);
-    box_list list;
-    list.count = 0;
-    add_elements(&list, &geometry, image.storage, dst);
-    turn_round(&list);
-    fh_copy_boxes(list.boxes, list.count, fh_cast_between(dst, &image.view));
-    return FH_OK;
+    FH_TRY(fh_layout_check(layout, &geometry, err));
+    return fh_unpack_measured(dst, storage, layout, &geometry, dtype, err);
 }

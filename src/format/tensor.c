@@ -33,7 +33,8 @@ static fh_status check_storage(const fh_tensor *tensor, const char *name, fh_err
 {
     if (!tensor->layout)
         return FH_OK;
-    FH_TRY(fh_layout_check(tensor->layout, err));
+    fh_geometry geometry;
+    FH_TRY(fh_layout_check(tensor->layout, &geometry, err));
     const fh_span view = fh_view_span(&tensor->view);
     if (!is_blocked(tensor) || view.begin == view.end)
         return FH_OK;
@@ -57,7 +58,7 @@ fh_status fh_tensor_copy_check(const fh_tensor *dst, const fh_tensor *src, fh_er
     return check_storage(src, "src", err);
 }
 
-bool fh_tensors_overlap(const fh_tensor *a, const fh_tensor *b)
+static bool may_overlap(const fh_tensor *a, const fh_tensor *b)
 {
     const bool same_image =
         is_blocked(a) ? a->storage == b->storage && a->layout == b->layout : !is_blocked(b);
@@ -186,7 +187,7 @@ fh_status fh_tensor_copy(const fh_tensor *dst, const fh_tensor *src, fh_error *e
     FH_TRY(fh_tensor_copy_check(dst, src, err));
     if (fh_view_span(&dst->view).end == 0)
         return FH_OK;
-    if (!fh_tensors_overlap(dst, src) && !(converts(dst, src) && has_broken_elements(src)))
+    if (!may_overlap(dst, src) && !(converts(dst, src) && has_broken_elements(src)))
         return write_into(dst, src, err);
 
     fh_tensor gathered;

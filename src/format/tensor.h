@@ -12,9 +12,6 @@ FH_NODISCARD fh_status fh_tensor_copy_check(const fh_tensor *dst, const fh_tenso
 FH_NODISCARD fh_status fh_tensor_pack(void *storage, const fh_layout *layout, fh_dtype dtype,
                                       const fh_tensor *src, fh_error *err);
 
-/* Whether two checked tensors may share a byte of memory. */
-bool fh_tensors_overlap(const fh_tensor *a, const fh_tensor *b);
-
 /* Gives plain row-major memory with the shape, dtype and flags of like. The caller frees it. */
 FH_NODISCARD fh_status fh_tensor_allocate_like(const fh_view *like, fh_tensor *staged,
                                                fh_error *err);
