@@ -15,6 +15,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 add_library(with_torch INTERFACE)
 target_include_directories(with_torch SYSTEM INTERFACE "${TORCH_ROOT}/include"
                                                        "${TORCH_ROOT}/include/torch/csrc/api/include")
+target_compile_definitions(with_torch INTERFACE AT_PER_OPERATOR_HEADERS)
 target_link_directories(with_torch INTERFACE "${TORCH_ROOT}/lib")
 target_link_libraries(with_torch INTERFACE c10 torch_cpu foothill)
 

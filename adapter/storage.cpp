@@ -3,7 +3,9 @@
 #include "allocator.hpp"
 #include "kernels.hpp"
 
+#include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
+#include <ATen/native/TensorFactories.h>
 #include <ATen/ops/_reshape_alias_native.h>
 #include <ATen/ops/as_strided_native.h>
 #include <ATen/ops/empty_like_native.h>
@@ -44,6 +46,15 @@ c10::Allocator *allocator_for(std::optional<c10::Device> device, std::optional<b
     return device_allocator(index_of(device));
 }
 
+at::Tensor as_new(at::Tensor tensor)
+{
+    label_as_fresh(tensor);
+    const at::Context &context = at::globalContext();
+    if (context.deterministicAlgorithms() && context.deterministicFillUninitializedMemory())
+        at::native::fill_empty_deterministic_(tensor);
+    return tensor;
+}
+
 at::Tensor empty(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dtype,
                  std::optional<c10::Layout> /*layout*/, std::optional<c10::Device> device,
                  std::optional<bool> pin_memory, std::optional<c10::MemoryFormat> memory_format)
@@ -52,8 +63,7 @@ at::Tensor empty(c10::IntArrayRef sizes, std::optional<c10::ScalarType> dtype,
     at::Tensor tensor =
         at::detail::empty_generic(sizes, allocator_for(device, pin_memory), npu_keys,
                                   c10::dtype_or_default(dtype), memory_format);
-    label_as_fresh(tensor);
-    return tensor;
+    return as_new(std::move(tensor));
 }
 
 at::Tensor empty_strided(c10::IntArrayRef sizes, c10::IntArrayRef strides,
@@ -63,8 +73,7 @@ at::Tensor empty_strided(c10::IntArrayRef sizes, c10::IntArrayRef strides,
 {
     at::Tensor tensor = at::detail::empty_strided_generic(
         sizes, strides, allocator_for(device, pin_memory), npu_keys, c10::dtype_or_default(dtype));
-    label_as_fresh(tensor);
-    return tensor;
+    return as_new(std::move(tensor));
 }
 
 at::Tensor empty_like(const at::Tensor &self, std::optional<c10::ScalarType> dtype,

@@ -25,8 +25,8 @@ def in_format(values, format=NZ, device="npu:0", **dtypes):
 
 
 def bytes_of(tensor):
-    dense = tensor.cpu().resolve_conj().resolve_neg().contiguous().reshape(-1).clone()
-    return dense.view(torch.uint8).numpy().tobytes() if dense.numel() else b""
+    dense = tensor.cpu().resolve_conj().resolve_neg().contiguous()
+    return ctypes.string_at(dense.data_ptr(), dense.nbytes)
 
 
 def physical_bytes(tensor):

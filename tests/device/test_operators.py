@@ -162,3 +162,11 @@ def test_attention_memory_is_linear_in_the_sequence():
     torch.npu.reset_peak_memory_stats()
     nn.functional.scaled_dot_product_attention(q, q, q)
     assert torch.npu.max_memory_allocated() - torch.npu.memory_allocated() < 4096 * 4096
+
+
+def test_deterministic_mode_fills_uninitialised_memory():
+    torch.use_deterministic_algorithms(True)
+    try:
+        assert torch.empty(3, device="npu").isnan().all()
+    finally:
+        torch.use_deterministic_algorithms(False)
