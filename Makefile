@@ -2,9 +2,11 @@ PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 PIP := .venv/bin/python -m pip
 
+COMMA := ,
+TIDY := xargs -P $(shell nproc) -n 1 clang-tidy --quiet
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp')
 
-.PHONY: bench build demo test test-c test-python lint format fuzz
+.PHONY: bench build demo format fuzz lint test test-aarch64 test-c test-python test-sanitizers test-slow
 
 .venv/.build: requirements-build.txt
 	$(PYTHON) -m venv .venv
@@ -29,13 +31,31 @@ bench: build .venv/.dev
 
 test: lint test-c test-python
 
+# $(call c_tests,FOLDER,CMAKE OPTIONS)
+define c_tests
+	cmake -S . -B build/$(1) -G Ninja -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=ON $(2)
+	cmake --build build/$(1)
+	ctest --test-dir build/$(1) --output-on-failure
+endef
+
 test-c: .venv/.build
-	cmake -S . -B build/c -G Ninja -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=ON
-	cmake --build build/c
-	ctest --test-dir build/c --output-on-failure
+	$(call c_tests,c)
+
+test-sanitizers: .venv/.build
+	$(call c_tests,asan,-DFOOTHILL_SANITIZE=address$(COMMA)undefined)
+	$(call c_tests,tsan,-DFOOTHILL_SANITIZE=thread)
+
+# Needs Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user.
+test-aarch64: .venv/.build
+	$(call c_tests,aarch64,--toolchain cmake/aarch64-qemu.cmake)
 
 test-python: build .venv/.dev
 	.venv/bin/python -m pytest
+
+# Every OpInfo sample, every float32 cast, and each way of installing.
+test-slow: build .venv/.dev
+	FOOTHILL_TEST_SAMPLES=0 .venv/bin/python -m pytest tests/device/test_opinfo.py
+	.venv/bin/python -m pytest -m slow
 
 FUZZ_SECONDS ?= 600
 fuzz: .venv/.build
@@ -50,6 +70,9 @@ lint: build .venv/.dev
 	ruff format --check .
 	ruff check .
 	mypy
+	cmake -S . -B build/c -G Ninja -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=ON
+	git ls-files 'src/*.c' 'tests/c/*.c' 'tests/fuzz/*.c' 'examples/c/*.c' | $(TIDY) -p build/c
+	git ls-files 'adapter/*.cpp' 'python/*.c' 'tests/*.cpp' | $(TIDY) -p build/wheel
 
 format: .venv/.dev
 	clang-format -i $(C_FILES)
