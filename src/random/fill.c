@@ -1,6 +1,7 @@
 #include "random/fill.h"
 
 #include "copy/check.h"
+#include "core/cache.h"
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/parallel.h"
@@ -9,10 +10,8 @@
 
 enum {
     /* Elements that repay waking a thread. */
-    GRAIN = 16384,
-    /* A slab that is only cast stays in the first-level cache. */
-    FLAT_SLAB_BYTES = 16 << 10,
-    /* One that is scattered needs many rows, so that a transposed view gets whole cache lines. */
+    GRAIN = 8192,
+    /* A slab needs many rows, so that a transposed view gets whole cache lines. */
     SLAB_BYTES = 256 << 10,
     BATCH_BYTES = FH_BATCH * sizeof(double),
 };
@@ -31,98 +30,108 @@ fh_status fh_check_fill(const fh_view *dst, const char *what, bool only_floats, 
 }
 
 typedef struct {
+    const fh_view *dst;
+    int64_t count;
     const fh_sampler *sampler;
     const fh_parameters *parameters;
-    int64_t sample_size;
-    char *dst;
     fh_cast cast;
-    /*
-     * dst's dimensions, with the source strides of row-major samples. A slab is one index of each
-     * dimension before split, up to rows indices of split, and all of the rest.
-     */
-    fh_dim dims[FH_MAX_RANK];
-    int32_t rank, split;
-    int64_t rows, row_elements;
-    int64_t slabs_in_split;
 } fill_job;
 
-/* Writes the batches from begin to end - 1, one after another, to out. */
-static void run_batches(char *out, const fill_job *job, int64_t begin, int64_t end)
-{
-    for (int64_t batch = begin; batch < end; batch++, out += FH_BATCH * job->sample_size)
-        job->sampler->run(out, job->parameters, batch);
-}
-
-static void fill_in_place(int64_t begin, int64_t end, void *opaque)
+static void fill_row_major(int64_t begin, int64_t end, void *opaque)
 {
     const fill_job *job = opaque;
-    run_batches(job->dst + begin * FH_BATCH * job->sample_size, job, begin, end);
+    fh_converter converter;
+    fh_converter_init(&converter, job->cast);
+    const int64_t size = converter.dst_size;
+    const bool takes_samples = converter.step_count == 0 && (uintptr_t)job->dst->data % size == 0;
+    for (int64_t batch = begin; batch < end; batch++) {
+        char *out = (char *)job->dst->data + batch * FH_BATCH * size;
+        const int64_t left = job->count - batch * FH_BATCH;
+        const int64_t count = left < FH_BATCH ? left : FH_BATCH;
+        /* These lines arrive while the sampler makes its bits. */
+        for (int64_t at = 0; at < count * size; at += FH_LINE)
+            __builtin_prefetch(out + at, 1);
+        if (takes_samples && count == FH_BATCH) {
+            job->sampler->run(out, job->parameters, batch);
+        } else {
+            _Alignas(FH_LINE) char samples[BATCH_BYTES];
+            job->sampler->run(samples, job->parameters, batch);
+            fh_convert(&converter, out, samples, count);
+        }
+    }
 }
 
-/* Samples count elements from index first on, and copies them into the box. */
-static void fill_box(fh_box box, int64_t first, int64_t count, const fill_job *job, char *scratch)
+/*
+ * Any other view is filled by sampling slabs in row-major order and copying each into place. A
+ * slab is one index of each dimension before split, up to rows indices of split, and all the rest.
+ */
+typedef struct {
+    fill_job fill;
+    int64_t sample_size;
+    fh_dim dims[FH_MAX_RANK];
+    int32_t split;
+    int64_t rows, row_elements, slabs_in_split;
+} slab_job;
+
+/* Makes count samples from index first on, somewhere in scratch, and returns where. */
+static const char *sample_run(char *scratch, const slab_job *job, int64_t first, int64_t count)
 {
-    run_batches(scratch, job, first / FH_BATCH, (first + count - 1) / FH_BATCH + 1);
-    box.src = scratch + first % FH_BATCH * job->sample_size;
-    fh_copy_boxes(&box, 1, job->cast);
+    char *out = scratch;
+    for (int64_t batch = first / FH_BATCH; batch * FH_BATCH < first + count; batch++) {
+        job->fill.sampler->run(out, job->fill.parameters, batch);
+        out += FH_BATCH * job->sample_size;
+    }
+    return scratch + first % FH_BATCH * job->sample_size;
 }
 
-static void fill_slab(const fill_job *job, int64_t slab, char *scratch)
+static void fill_slab(const slab_job *job, int64_t slab, char *scratch)
 {
     fh_dim dims[FH_MAX_RANK];
-    memcpy(dims, job->dims, (size_t)job->rank * sizeof *dims);
+    memcpy(dims, job->dims, sizeof dims);
     fh_dim *split = &dims[job->split];
     int64_t outer = slab / job->slabs_in_split;
     const int64_t row = slab % job->slabs_in_split * job->rows;
     const int64_t first = (outer * split->size + row) * job->row_elements;
     split->size = split->size - row < job->rows ? split->size - row : job->rows;
 
-    char *dst = job->dst + row * split->dst_stride;
+    char *dst = (char *)job->fill.dst->data + row * split->dst_stride;
     for (int32_t d = job->split - 1; d >= 0; d--) {
-        dst += outer % job->dims[d].size * job->dims[d].dst_stride;
-        outer /= job->dims[d].size;
+        dst += outer % dims[d].size * dims[d].dst_stride;
+        outer /= dims[d].size;
     }
-    const fh_box box = {.dst = dst, .rank = job->rank - job->split, .dims = split};
-    fill_box(box, first, split->size * job->row_elements, job, scratch);
+    const char *samples = sample_run(scratch, job, first, split->size * job->row_elements);
+    const fh_box box = {dst, samples, job->fill.dst->rank - job->split, .dims = split};
+    fh_copy_boxes(&box, 1, job->fill.cast);
 }
 
 static void fill_slabs(int64_t begin, int64_t end, void *job)
 {
     /* A slab may begin and end inside a batch. */
-    _Alignas(64) char scratch[SLAB_BYTES + 2 * BATCH_BYTES];
+    _Alignas(FH_LINE) char scratch[SLAB_BYTES + 2 * BATCH_BYTES];
     for (int64_t slab = begin; slab < end; slab++)
         fill_slab(job, slab, scratch);
 }
 
-static void fill_by_slabs(fill_job *job, int64_t count, int64_t slab_bytes)
+static void fill_strided(const fill_job *fill)
 {
-    const int64_t capacity = slab_bytes / job->sample_size;
-    job->row_elements = 1;
-    for (job->split = job->rank - 1;; job->split--) {
-        fh_dim *dim = &job->dims[job->split];
-        dim->src_stride = job->row_elements * job->sample_size;
-        if (job->split == 0 || dim->size * job->row_elements > capacity)
-            break;
-        job->row_elements *= dim->size;
-    }
-    const int64_t size = job->dims[job->split].size;
-    job->rows = capacity / job->row_elements;
-    job->slabs_in_split = (size - 1) / job->rows + 1;
-    const int64_t slabs = count / job->row_elements / size * job->slabs_in_split;
-    fh_parallel_for(slabs, (GRAIN - 1) / capacity + 1, fill_slabs, job);
-}
+    slab_job job = {*fill, (int64_t)fh_dtype_size(fill->sampler->dtype), .row_elements = 1};
+    int64_t strides[FH_MAX_RANK];
+    fh_view_byte_strides(fill->dst, strides);
+    for (int32_t d = 0; d < fill->dst->rank; d++)
+        job.dims[d] = (fh_dim){.size = fill->dst->shape[d], .dst_stride = strides[d]};
 
-/* For a row-major destination of the sampler's own dtype. */
-static void fill_directly(fill_job *job, int64_t count)
-{
-    const int64_t whole = count / FH_BATCH, first = whole * FH_BATCH;
-    fh_parallel_for(whole, GRAIN / FH_BATCH, fill_in_place, job);
-    if (first < count) {
-        _Alignas(64) char scratch[BATCH_BYTES];
-        const fh_dim rest = {count - first, job->sample_size, job->sample_size};
-        const fh_box box = {.dst = job->dst + first * job->sample_size, .rank = 1, .dims = &rest};
-        fill_box(box, first, rest.size, job, scratch);
+    const int64_t capacity = SLAB_BYTES / job.sample_size;
+    for (job.split = fill->dst->rank - 1;; job.split--) {
+        fh_dim *dim = &job.dims[job.split];
+        dim->src_stride = job.row_elements * job.sample_size;
+        if (job.split == 0 || dim->size * job.row_elements > capacity)
+            break;
+        job.row_elements *= dim->size;
     }
+    const int64_t size = job.dims[job.split].size;
+    job.rows = capacity / job.row_elements;
+    job.slabs_in_split = (size - 1) / job.rows + 1;
+    fh_parallel_for(fill->count / job.row_elements / size * job.slabs_in_split, 1, fill_slabs, &job);
 }
 
 void fh_run_sampler(const fh_view *dst, int64_t count, const fh_sampler *sampler,
@@ -130,21 +139,9 @@ void fh_run_sampler(const fh_view *dst, int64_t count, const fh_sampler *sampler
 {
     if (count == 0)
         return;
-    fill_job job = {sampler, parameters, (int64_t)fh_dtype_size(sampler->dtype), dst->data,
-                    .cast = {dst->dtype, sampler->dtype, dst->flags}};
-    if (dst->rank > 0 && !fh_view_is_contiguous(dst)) {
-        int64_t strides[FH_MAX_RANK];
-        fh_view_byte_strides(dst, strides);
-        job.rank = dst->rank;
-        for (int32_t d = 0; d < dst->rank; d++)
-            job.dims[d] = (fh_dim){.size = dst->shape[d], .dst_stride = strides[d]};
-        fill_by_slabs(&job, count, SLAB_BYTES);
-    } else if (dst->dtype != sampler->dtype || dst->flags ||
-               (uintptr_t)dst->data % (uintptr_t)job.sample_size) {
-        job.rank = 1;
-        job.dims[0] = (fh_dim){.size = count, .dst_stride = fh_item_size(dst->dtype)};
-        fill_by_slabs(&job, count, FLAT_SLAB_BYTES);
-    } else {
-        fill_directly(&job, count);
-    }
+    fill_job job = {dst, count, sampler, parameters, {dst->dtype, sampler->dtype, dst->flags}};
+    if (dst->rank < 1 || fh_view_is_contiguous(dst))
+        fh_parallel_for((count - 1) / FH_BATCH + 1, GRAIN / FH_BATCH, fill_row_major, &job);
+    else
+        fill_strided(&job);
 }

@@ -1,12 +1,12 @@
 #include "random/mask.h"
 
-#include "copy/box.h"
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/parallel.h"
+#include "kernels/convert.h"
 #include "random/fill.h"
 
-enum { GRAIN = 32768, WIDENED_RUN = 4096 };
+enum { GRAIN = 32768, WIDENED_RUN = 1024 };
 
 typedef struct {
     char *dst;
@@ -15,12 +15,6 @@ typedef struct {
     fh_dtype dtype;
     double scale;
 } mask_job;
-
-static void cast_run(void *dst, fh_dtype to, const void *src, fh_dtype from, int64_t count)
-{
-    const fh_dim run = {count, fh_item_size(to), fh_item_size(from)};
-    fh_copy_boxes(&(fh_box){dst, src, 1, .dims = &run}, 1, (fh_cast){to, .src = from});
-}
 
 static void mask_range(int64_t begin, int64_t end, void *opaque)
 {
@@ -33,12 +27,15 @@ static void mask_range(int64_t begin, int64_t end, void *opaque)
                job->scale);
         return;
     }
+    fh_converter widen, narrow;
+    fh_converter_init(&widen, (fh_cast){.dst = FH_FLOAT32, .src = job->dtype});
+    fh_converter_init(&narrow, (fh_cast){.dst = job->dtype, .src = FH_FLOAT32});
     for (int64_t first = begin; first < end; first += WIDENED_RUN) {
         _Alignas(64) float widened[WIDENED_RUN];
         const int64_t count = end - first < WIDENED_RUN ? end - first : WIDENED_RUN;
-        cast_run(widened, FH_FLOAT32, job->src + first * size, job->dtype, count);
+        fh_convert(&widen, widened, job->src + first * size, count);
         kernels->float32(widened, widened, job->mask + first, count, job->scale);
-        cast_run(job->dst + first * size, job->dtype, widened, FH_FLOAT32, count);
+        fh_convert(&narrow, job->dst + first * size, widened, count);
     }
 }
 

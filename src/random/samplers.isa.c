@@ -210,11 +210,12 @@ static void integers64(void *restrict out, const fh_parameters *p, int64_t batch
         return;
     }
     const uint64_t excess = -range % range;
+#pragma GCC unroll 8
     for (int i = 0; i < FH_BATCH; i++) {
-        uint64_t word = bits.u64[i];
-        while (word * range < excess)
-            word = fh_read_bits(&spare);
-        values[i] = low + fh_scale_bits(word, range);
+        const unsigned __int128 scaled = (unsigned __int128)bits.u64[i] * range;
+        values[i] = low + (uint64_t)(scaled >> 64);
+        if (__builtin_expect((uint64_t)scaled < excess, 0))
+            values[i] = low + fh_scale_bits(fh_read_unbiased_bits(&spare, range), range);
     }
 }
 
