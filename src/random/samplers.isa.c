@@ -100,9 +100,11 @@ static void normal32(void *restrict out, const fh_parameters *p, int64_t batch)
     batch_bits bits;
     read_batch(&bits, 4, p->draw, batch);
     const float mean = (float)p->normal.mean, deviation = (float)p->normal.deviation;
-    float logs[HALF], *values = out;
+    float e[HALF], s[HALF], logs[HALF], *values = out;
     for (int i = 0; i < HALF; i++)
-        logs[i] = fh_log32(((float)(int32_t)(bits.u32[i] >> 1) + 0.5F) * 0x1p-31F);
+        fh_reduce_log32(((float)(int32_t)(bits.u32[i] >> 1) + 0.5F) * 0x1p-31F, &e[i], &s[i]);
+    for (int i = 0; i < HALF; i++)
+        logs[i] = fh_log32(e[i], s[i]);
     for (int i = 0; i < HALF; i++) {
         const uint32_t word = bits.u32[HALF + i];
         const float angle = (float)(int32_t)word * (float)(M_PI_4 * 0x1p-31);
@@ -124,9 +126,11 @@ static void normal64(void *restrict out, const fh_parameters *p, int64_t batch)
     batch_bits bits;
     read_batch(&bits, 8, p->draw, batch);
     const double mean = p->normal.mean, deviation = p->normal.deviation;
-    double logs[HALF], *values = out;
+    double e[HALF], s[HALF], logs[HALF], *values = out;
     for (int i = 0; i < HALF; i++)
-        logs[i] = fh_log64(one_to_two(bits.u64[i]) - (1 - 0x1p-53));
+        fh_reduce_log64(one_to_two(bits.u64[i]) - (1 - 0x1p-53), &e[i], &s[i]);
+    for (int i = 0; i < HALF; i++)
+        logs[i] = fh_log64(e[i], s[i]);
     for (int i = 0; i < HALF; i++) {
         const uint64_t word = bits.u64[HALF + i];
         const double angle = (one_to_two(word) - 1.5) * M_PI_2;

@@ -85,28 +85,37 @@ FH_SERIES double fh_cosine64(double x)
 }
 
 /*
- * The logarithms take a positive normal x. They split it into 2^e * m with m between sqrt(1/2)
- * and sqrt(2), where log(m) = 2 atanh((m - 1) / (m + 1)) converges quickly.
+ * A logarithm comes in two steps, since one loop over both is too long a chain to overlap with
+ * the next. A positive normal x is 2^e * m with m between sqrt(1/2) and sqrt(2), and then
+ * log(x) = e log(2) + 2 atanh(s), where s = (m - 1) / (m + 1) is small.
  */
-FH_SERIES float fh_log32(float x)
+FH_SERIES void fh_reduce_log32(float x, float *e, float *s)
 {
     const uint32_t one = 0x3f800000, root_half = 0x3f3504f3;
     const uint32_t shifted = (fh_float_bits){x}.bits + (one - root_half);
-    const float e = (float)((int32_t)(shifted >> 23) - 127);
     const float m = (fh_float_bits){.bits = (shifted & 0x7fffff) + root_half}.value;
-    const float s = (m - 1) / (m + 1);
-    return e * (float)M_LN2 + (s + s) * fh_series32(s, fh_atanh_terms, 4);
+    *e = (float)((int32_t)(shifted >> 23) - 127);
+    *s = (m - 1) / (m + 1);
 }
 
-FH_SERIES double fh_log64(double x)
+FH_SERIES void fh_reduce_log64(double x, double *e, double *s)
 {
     const uint64_t one = 0x3ff0000000000000, root_half = 0x3fe6a09e667f3bcd;
     const uint64_t shifted = (fh_double_bits){x}.bits + (one - root_half);
+    const double m = (fh_double_bits){.bits = (shifted & 0xfffffffffffff) + root_half}.value;
     /* AVX2 cannot convert a 64-bit integer, so the exponent goes into the mantissa of 2^52. */
     const uint64_t exponent = (fh_double_bits){0x1p52}.bits | shifted >> 52;
-    const double e = (fh_double_bits){.bits = exponent}.value - (0x1p52 + 1023);
-    const double m = (fh_double_bits){.bits = (shifted & 0xfffffffffffff) + root_half}.value;
-    const double s = (m - 1) / (m + 1);
+    *e = (fh_double_bits){.bits = exponent}.value - (0x1p52 + 1023);
+    *s = (m - 1) / (m + 1);
+}
+
+FH_SERIES float fh_log32(float e, float s)
+{
+    return e * (float)M_LN2 + (s + s) * fh_series32(s, fh_atanh_terms, 4);
+}
+
+FH_SERIES double fh_log64(double e, double s)
+{
     return e * M_LN2 + (s + s) * fh_series64(s, fh_atanh_terms, 10);
 }
 

@@ -146,10 +146,14 @@ static void the_series_agree_with_libm(void)
         const double angle = i * M_PI_4 / 1000, u = exp2(-pow((i + 1000) / 2000.0, 4) * 53);
         CHECK_NEAR(fh_sine64(angle), sin(angle), DBL_EPSILON);
         CHECK_NEAR(fh_cosine64(angle), cos(angle), DBL_EPSILON);
-        CHECK_NEAR(fh_log64(u), log(u), 3 * DBL_EPSILON * -log(u));
+        double e64 = 0, s64 = 0;
+        fh_reduce_log64(u, &e64, &s64);
+        CHECK_NEAR(fh_log64(e64, s64), log(u), 3 * DBL_EPSILON * -log(u));
         CHECK_NEAR(fh_sine32((float)angle), sin(angle), 4 * FLT_EPSILON);
         CHECK_NEAR(fh_cosine32((float)angle), cos(angle), FLT_EPSILON);
-        CHECK_NEAR(fh_log32((float)u), log((double)(float)u), 3 * FLT_EPSILON * -log(u) + 1e-14);
+        float e32 = 0, s32 = 0;
+        fh_reduce_log32((float)u, &e32, &s32);
+        CHECK_NEAR(fh_log32(e32, s32), log((double)(float)u), 3 * FLT_EPSILON * -log(u) + 1e-14);
     }
 }
 
