@@ -22,6 +22,7 @@ from .buffers import (
     views,
     zeros,
 )
+from .copies import reorders
 from .libraries import c_timer, harness, onednn
 from .measure import Case, Contender, Settings, Timer, python_timer, random_shape, shape_name
 
@@ -127,6 +128,9 @@ def contenders(
         yield job.through_torch()
     if library := onednn():
         yield Contender("oneDNN", job.through_onednn(library), job.check)
+        # Between strided views it has kernels for more dtypes. It is spared the padding.
+        dst, src = (job.storage, job.blocks) if packs else (job.blocks, job.storage)
+        yield from reorders(dst, src, src.clone())
 
 
 def shape_for(rng: Random, format_name: str, count: int, multiple: int) -> list[int]:

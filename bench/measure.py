@@ -109,4 +109,7 @@ def measure(case: Case, settings: Settings) -> Result:
     fastest: dict[str, float] = {}
     for contender, seconds in zip(contenders, best, strict=True):
         fastest[contender.name] = min(seconds, fastest.get(contender.name, math.inf))
+    # Beating oneDNN's reference code, which it runs where it has no kernel, would prove nothing.
+    if "oneDNN" in fastest and fastest["oneDNN"] > 4 * fastest["PyTorch"]:
+        del fastest["oneDNN"]
     return Result(case, fastest)

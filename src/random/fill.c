@@ -131,7 +131,8 @@ static void fill_strided(const fill_job *fill)
     const int64_t size = job.dims[job.split].size;
     job.rows = capacity / job.row_elements;
     job.slabs_in_split = (size - 1) / job.rows + 1;
-    fh_parallel_for(fill->count / job.row_elements / size * job.slabs_in_split, 1, fill_slabs, &job);
+    fh_parallel_for(fill->count / job.row_elements / size * job.slabs_in_split, 1, fill_slabs,
+                    &job);
 }
 
 void fh_run_sampler(const fh_view *dst, int64_t count, const fh_sampler *sampler,

@@ -24,8 +24,8 @@ enum { LONGEST_UNDEALT = 1 << 16, BUCKETS = 64, STRIPES = 64, RUN = 128 };
 #define LONGEST (INT64_C(1) << 36)
 
 /*
- * Here and in the deal, a run of positions is worked out before any is written to. Many virtual
- * machines stall each load until the address of every earlier store is known.
+ * Here and in the deal, a run of positions is worked out before any is written to, so that no
+ * load waits for the address of an earlier store.
  */
 static void shuffle(int64_t *values, int64_t count, fh_rng draw, int64_t bucket)
 {

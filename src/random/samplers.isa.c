@@ -214,7 +214,6 @@ static void integers64(void *restrict out, const fh_parameters *p, int64_t batch
         return;
     }
     const uint64_t excess = -range % range;
-#pragma GCC unroll 8
     for (int i = 0; i < FH_BATCH; i++) {
         const unsigned __int128 scaled = (unsigned __int128)bits.u64[i] * range;
         values[i] = low + (uint64_t)(scaled >> 64);

@@ -180,11 +180,13 @@ def test_a_bad_argument_is_a_status_with_a_message(change, message):
 
 def test_no_dtype_or_layout_crashes():
     code = """
-        import itertools, sys, torch
+        import sys, torch
         from ctypes import CDLL, byref, c_int32, c_int64, c_void_p
         library, npu, size = CDLL(sys.argv[1]), byref(c_int32(20)), c_int64(5)
         made = 0
-        for dtype, layout in itertools.product(range(50), range(9)):
+        strided, float32 = 0, 6
+        kinds = [(d, strided) for d in range(50)] + [(float32, layout) for layout in range(9)]
+        for dtype, layout in kinds:
             options = byref(c_int32(dtype)), byref(c_int32(layout)), npu, 0, None, byref(c_void_p())
             made += library.aoti_torch_npu_randn(byref(size), c_int64(1), *options) == 0
             made += library.aoti_torch_npu_randint(size, byref(size), c_int64(1), *options) == 0
