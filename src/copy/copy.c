@@ -54,9 +54,20 @@ void fh_copy_pair(const fh_view *dst, const fh_view *src, void *staging)
     }
 }
 
+void fh_copy_plain_anywhere(const fh_view *dst, const fh_view *src, int64_t count)
+{
+    const int64_t written = count * fh_item_size(dst->dtype),
+                  read = count * fh_item_size(src->dtype);
+    if (written + read < 2 * FH_BYTES_PER_THREAD ||
+        fh_spans_meet(fh_span_of(dst->data, written), fh_span_of(src->data, read)))
+        fh_copy_plain_here(dst, src, count);
+    else
+        copy_disjoint(dst, src);
+}
+
 fh_status fh_copy(const fh_view *dst, const fh_view *src, fh_error *err)
 {
-    const int64_t plain = dst && src ? fh_plain_bytes(dst, src) : 0;
+    const int64_t plain = dst && src ? fh_count_plain(dst, src) : 0;
     if (plain) {
         fh_copy_plain(dst, src, plain);
         return FH_OK;

@@ -21,8 +21,8 @@ bool fh_copy_part_of_box(const fh_box *box, fh_cast cast, const fh_share *share)
 {
     fh_plan plan;
     fh_plan_box(&plan, box, cast);
-    if (!share->frugal && fh_plan_wants_tiles(&plan))
-        return fh_copy_tiles(&plan, share);
+    if (!share->frugal && fh_plan_wants_tiles(&plan, share))
+        return fh_copy_small_matrices(&plan, share) || fh_copy_tiles(&plan, share);
     fh_copy_lines(&plan, share);
     return true;
 }
@@ -88,6 +88,10 @@ static int64_t bytes_moved(const fh_box *box, fh_cast cast)
 void fh_copy_boxes(const fh_box *boxes, size_t count, fh_cast cast)
 {
     enum { BOXES_PER_JOB = 64 };
+    const int64_t lone = count == 1 ? bytes_moved(boxes, cast) : 0;
+    if (lone > 0 && lone < FH_BYTES_PER_THREAD && !fh_should_stream(lone) &&
+        fh_copy_part_of_box(boxes, cast, &(fh_share){0, lone, lone, false, false}))
+        return;
     for (size_t first = 0; first < count; first += BOXES_PER_JOB) {
         const size_t n = count - first < BOXES_PER_JOB ? count - first : BOXES_PER_JOB;
         int64_t starts[BOXES_PER_JOB + 1];

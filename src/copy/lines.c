@@ -1,45 +1,56 @@
 /* Copies a plan in dst's order, one line along dims[0] after another. */
 #include "copy/plan.h"
 #include "copy/walk.h"
-#include "core/cache.h"
+#include "kernels/lookahead.h"
 
 #include <string.h>
 
-/* A chunk of a line stays in the first-level cache between two passes over it. */
-enum { CHUNK_BYTES = 2048, SHORTEST_STREAM = 1024 };
+/* A chunk of a line stays in the nearest cache between two passes over it. */
+enum { CHUNK_BYTES = 4096, SHORTEST_STREAM = 1024 };
 
 /*
  * Collects adjacent writes, so that they leave as whole cache lines wherever one line of the plan
  * ends and the next begins.
  */
 typedef struct {
-    _Alignas(FH_LINE) char buffer[CHUNK_BYTES + FH_LINE];
+    char *buffer;
     char *dst; /* where the buffer's first byte belongs */
     int64_t held;
+    fh_lookahead ahead;
 } outbox;
 
 static void send(const fh_mover *mover, outbox *out, int64_t bytes)
 {
-    mover->kernels->stream(out->dst, out->buffer, bytes);
+    mover->kernels->stream(out->dst, out->buffer, bytes, &out->ahead);
     out->dst += bytes;
     out->held -= bytes;
     memmove(out->buffer, out->buffer + bytes, (size_t)out->held);
 }
 
-/* Returns where to put the bytes that belong at dst, at most CHUNK_BYTES of them. */
+/* Returns where to put the bytes that belong at dst. */
 static char *reserve(const fh_mover *mover, outbox *out, char *dst, int64_t bytes)
 {
     if (dst != out->dst + out->held) {
         send(mover, out, out->held);
         out->dst = dst;
-    } else if (out->held + bytes > 1024) {
-        send(mover, out, fh_max(0, out->held - (int64_t)((uintptr_t)dst % FH_LINE)));
+    } else if (out->held >= SHORTEST_STREAM) {
+        send(mover, out, out->held - (int64_t)((uintptr_t)dst % FH_LINE));
     }
     out->held += bytes;
     return out->buffer + out->held - bytes;
 }
 
-static void zero_padded_elements(const fh_plan *plan, char *dst, int64_t count)
+/* While the outbox is sent, fetches elements that will soon fill it, if they lie close. */
+static void aim_lookahead(const fh_plan *plan, outbox *out, const char *src, int64_t count)
+{
+    const fh_dim line = plan->dims[0];
+    const bool close = line.src_stride > 0 && line.src_stride <= plan->mover.src_bytes + FH_LINE;
+    out->ahead.at = (uintptr_t)src + CHUNK_BYTES;
+    out->ahead.row_end = out->ahead.at + (uintptr_t)(close ? count * line.src_stride : 0);
+    out->ahead.pace = close ? FH_UNIT_PACE * line.src_stride / line.dst_stride : 0;
+}
+
+static void zero_padding(const fh_plan *plan, char *dst, int64_t count)
 {
     const int64_t step = plan->dims[0].dst_stride, bytes = plan->mover.dst_bytes;
     if (step == bytes + plan->element_padding)
@@ -53,17 +64,20 @@ static void copy_in_chunks(const fh_plan *plan, outbox *out, char *dst, const ch
                            int64_t count)
 {
     const fh_dim line = plan->dims[0];
-    const int64_t chunk =
-        fh_max(1, (out ? 1024 : 4 * CHUNK_BYTES) / (plan->mover.dst_bytes + plan->element_padding));
+    const int64_t larger = fh_max(plan->mover.dst_bytes + plan->element_padding,
+                                  fh_min(line.src_stride, 2 * plan->mover.src_bytes));
+    const int64_t chunk = fh_max(1, CHUNK_BYTES / larger);
     for (int64_t at = 0; at < count; at += chunk) {
         const int64_t n = fh_min(chunk, count - at);
+        const char *from = src + at * line.src_stride;
         char *to = dst + at * line.dst_stride;
-        if (out)
+        if (out) {
+            aim_lookahead(plan, out, from, n);
             to = reserve(&plan->mover, out, to, n * line.dst_stride);
+        }
         if (plan->element_padding)
-            zero_padded_elements(plan, to, n);
-        fh_move_line(&plan->mover, to, line.dst_stride, src + at * line.src_stride, line.src_stride,
-                     n);
+            zero_padding(plan, to, n);
+        fh_move_line(&plan->mover, to, line.dst_stride, from, line.src_stride, n);
     }
 }
 
@@ -71,9 +85,9 @@ static void copy_line(const fh_plan *plan, outbox *out, char *dst, const char *s
 {
     const fh_mover *mover = &plan->mover;
     const fh_dim line = plan->dims[0];
-    if (out && mover->items == 1 && line.src_stride == line.dst_stride && !fh_mover_casts(mover) &&
+    if (out && line.src_stride == mover->src_bytes && !fh_mover_casts(mover) &&
         !plan->element_padding)
-        mover->kernels->stream(dst, src, count * line.dst_stride);
+        mover->kernels->stream(dst, src, count * line.dst_stride, NULL);
     else if (out || plan->element_padding)
         copy_in_chunks(plan, out, dst, src, count);
     else
@@ -109,19 +123,14 @@ static void copy_share(const fh_plan *plan, const fh_share *share, outbox *out)
     }
 }
 
-__attribute__((noinline)) static void stream_share(const fh_plan *plan, const fh_share *share)
-{
-    outbox out;
-    out.dst = plan->dst;
-    out.held = 0;
-    copy_share(plan, share, &out);
-    send(&plan->mover, &out, out.held);
-}
-
 void fh_copy_lines(const fh_plan *plan, const fh_share *share)
 {
-    if (share->streaming && can_stream(plan))
-        stream_share(plan, share);
-    else
+    char *scratch = share->streaming && can_stream(plan) ? fh_thread_scratch() : NULL;
+    if (!scratch) {
         copy_share(plan, share, NULL);
+        return;
+    }
+    outbox out = {.buffer = scratch, .dst = plan->dst};
+    copy_share(plan, share, &out);
+    send(&plan->mover, &out, out.held);
 }

@@ -6,8 +6,10 @@
 
 #include <stdlib.h>
 
-/* Below this average, finding out whether pairs are independent costs more than threads gain. */
-enum { SHAREABLE_PAIR_BYTES = 4096 };
+/* Threads must save, on each pair, the time that it takes to find that it is independent. */
+enum { BYTES_PER_SORTED_PAIR = 4096 };
+
+enum { REMEMBERED_PAIRS = 256 };
 
 typedef struct {
     const fh_view *dsts, *srcs;
@@ -17,10 +19,9 @@ static bool copy_part_of_pair(const void *copies, size_t i, const fh_share *shar
 {
     const fh_view *dst = &((const pair_list *)copies)->dsts[i];
     const fh_view *src = &((const pair_list *)copies)->srcs[i];
-    const int64_t plain =
-        share->streaming || share->end - share->begin < share->whole ? 0 : fh_plain_bytes(dst, src);
+    const int64_t plain = fh_is_whole(share) && !share->streaming ? fh_count_plain(dst, src) : 0;
     if (plain) {
-        memcpy(dst->data, src->data, (size_t)plain);
+        fh_copy_plain_here(dst, src, plain);
         return true;
     }
     fh_dim dims[FH_MAX_RANK];
@@ -80,8 +81,8 @@ static bool are_independent(const fh_view *dsts, const fh_view *srcs, size_t cou
 /* What checking a list finds out. */
 typedef struct {
     uint64_t dst_bytes;
-    int64_t staging_bytes; /* the most that any pair needs */
-    bool all_plain;
+    int64_t staging_bytes;           /* the most that any pair needs */
+    int64_t plain[REMEMBERED_PAIRS]; /* fh_count_plain of the first pairs */
 } list_survey;
 
 static fh_status survey_pair(const fh_view *dst, const fh_view *src, list_survey *survey,
@@ -91,19 +92,23 @@ static fh_status survey_pair(const fh_view *dst, const fh_view *src, list_survey
     FH_TRY(fh_measure_copy(dst, src, &footprint, err));
     survey->dst_bytes += (uint64_t)fh_view_bytes(dst);
     survey->staging_bytes = fh_max(survey->staging_bytes, fh_staging_bytes(dst, src, &footprint));
-    survey->all_plain = false;
     return FH_OK;
 }
 
 static fh_status survey_list(const fh_view *dsts, const fh_view *srcs, size_t count,
                              list_survey *survey, fh_error *err)
 {
-    *survey = (list_survey){0, 0, true};
     uint64_t plain_bytes = 0;
+    survey->dst_bytes = survey->staging_bytes = 0;
     for (size_t i = 0; i < count; i++) {
-        const int64_t plain = fh_plain_bytes(&dsts[i], &srcs[i]);
-        plain_bytes += (uint64_t)plain;
-        const fh_status status = plain ? FH_OK : survey_pair(&dsts[i], &srcs[i], survey, err);
+        const int64_t plain = fh_count_plain(&dsts[i], &srcs[i]);
+        if (i < REMEMBERED_PAIRS)
+            survey->plain[i] = plain;
+        if (plain) {
+            plain_bytes += (uint64_t)plain * fh_dtypes[dsts[i].dtype].size;
+            continue;
+        }
+        const fh_status status = survey_pair(&dsts[i], &srcs[i], survey, err);
         if (status != FH_OK)
             return fh_prefix_message(err, "pair %zu: ", i), status;
     }
@@ -111,20 +116,11 @@ static fh_status survey_list(const fh_view *dsts, const fh_view *srcs, size_t co
     return FH_OK;
 }
 
-/* staging has room for any pair, or is NULL if none needs it. */
-static void copy_in_order(const fh_view *dsts, const fh_view *srcs, size_t count, void *staging)
+static bool needs_staging(const fh_view *dst, const fh_view *src)
 {
-    for (size_t i = 0; i < count; i++) {
-        const int64_t plain = fh_plain_bytes(&dsts[i], &srcs[i]);
-        fh_footprint footprint;
-        if (plain)
-            fh_copy_plain(&dsts[i], &srcs[i], plain);
-        else if (staging && fh_measure_copy(&dsts[i], &srcs[i], &footprint, NULL) == FH_OK &&
-                 fh_staging_bytes(&dsts[i], &srcs[i], &footprint) > 0)
-            fh_copy_pair(&dsts[i], &srcs[i], staging);
-        else
-            fh_copy_pair(&dsts[i], &srcs[i], NULL);
-    }
+    const fh_footprint footprint = {fh_element_count(dst), fh_element_count(src), fh_view_span(dst),
+                                    fh_view_span(src)};
+    return fh_staging_bytes(dst, src, &footprint) > 0;
 }
 
 fh_status fh_copy_list(const fh_view *dsts, const fh_view *srcs, size_t count, fh_error *err)
@@ -133,18 +129,21 @@ fh_status fh_copy_list(const fh_view *dsts, const fh_view *srcs, size_t count, f
         return FH_FAIL(err, FH_ERR_ARGUMENT, "dsts or srcs is NULL");
     list_survey survey;
     FH_TRY(survey_list(dsts, srcs, count, &survey, err));
-    if (count > 1 && survey.dst_bytes >= FH_BYTES_PER_THREAD &&
-        survey.dst_bytes / count >= SHAREABLE_PAIR_BYTES && are_independent(dsts, srcs, count) &&
-        fh_copy_together(dsts, srcs, count))
+    const bool worth_sharing =
+        count > 1 && survey.dst_bytes >= FH_BYTES_PER_THREAD + count * BYTES_PER_SORTED_PAIR;
+    if (worth_sharing && are_independent(dsts, srcs, count) && fh_copy_together(dsts, srcs, count))
         return FH_OK;
-    if (survey.all_plain) {
-        for (size_t i = 0; i < count; i++)
-            fh_copy_plain(&dsts[i], &srcs[i], fh_view_bytes(&dsts[i]));
-        return FH_OK;
-    }
+
     void *staging;
     FH_TRY(fh_allocate_staging(&staging, survey.staging_bytes, err));
-    copy_in_order(dsts, srcs, count, staging);
+    for (size_t i = 0; i < count; i++) {
+        const fh_view *dst = &dsts[i], *src = &srcs[i];
+        const int64_t plain = i < REMEMBERED_PAIRS ? survey.plain[i] : fh_count_plain(dst, src);
+        if (plain)
+            fh_copy_plain(dst, src, plain);
+        else
+            fh_copy_pair(dst, src, staging && needs_staging(dst, src) ? staging : NULL);
+    }
     free(staging);
     return FH_OK;
 }

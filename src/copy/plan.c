@@ -4,17 +4,15 @@
 
 const char fh_zeros[FH_WIDEST_ELEMENT];
 
-static void add_dim(fh_plan *plan, fh_dim dim)
+/* Keeps the dimensions in order, and running forwards in dst. */
+static inline void add_dim(fh_plan *plan, int64_t size, int64_t dst_stride, int64_t src_stride)
 {
-    if (dim.size == 1)
-        return;
     int d = plan->rank++;
-    plan->dims[d] = dim;
-    if (dim.dst_stride < 0)
-        fh_plan_flip(plan, d);
-    for (dim = plan->dims[d]; d > 0 && plan->dims[d - 1].dst_stride > dim.dst_stride; d--)
+    for (; d > 0 && plan->dims[d - 1].dst_stride > fh_abs(dst_stride); d--)
         plan->dims[d] = plan->dims[d - 1];
-    plan->dims[d] = dim;
+    plan->dims[d] = (fh_dim){size, dst_stride, src_stride};
+    if (dst_stride < 0)
+        fh_plan_flip(plan, d);
 }
 
 static void merge_dims(fh_plan *plan)
@@ -22,14 +20,14 @@ static void merge_dims(fh_plan *plan)
     int last = 0;
     for (int d = 1; d < plan->rank; d++) {
         fh_dim *inner = &plan->dims[last];
-        const fh_dim outer = plan->dims[d];
-        if (fh_continues(inner->size, inner->dst_stride, outer.dst_stride) &&
-            fh_continues(inner->size, inner->src_stride, outer.src_stride))
-            inner->size *= outer.size;
-        else
-            plan->dims[++last] = outer;
+        const fh_dim *outer = &plan->dims[d];
+        if (fh_continues(inner->size, inner->dst_stride, outer->dst_stride) &&
+            fh_continues(inner->size, inner->src_stride, outer->src_stride))
+            inner->size *= outer->size;
+        else if (++last < d)
+            plan->dims[last] = *outer;
     }
-    plan->rank = plan->rank ? last + 1 : 0;
+    plan->rank = last + 1;
 }
 
 /* Turns dims[0] into a wide element, if it is a short run that the copy keeps together. */
@@ -60,24 +58,18 @@ void fh_plan_box(fh_plan *plan, const fh_box *box, fh_cast cast)
     plan->rank = 0;
     plan->element_padding = 0;
     plan->line_padding = box->padding * item_size;
-    if (!box->src) {
-        cast = (fh_cast){FH_UINT8, FH_UINT8, 0};
-        add_dim(plan, (fh_dim){item_size, 1, 0});
-    }
+    fh_mover_init(&plan->mover, box->src ? cast : (fh_cast){FH_UINT8, FH_UINT8, 0});
+    if (!box->src)
+        add_dim(plan, item_size, 1, 0);
+    else if (box->padding && box->dims[box->rank - 1].size == 1)
+        add_dim(plan, 1, item_size, plan->mover.src_bytes); /* for the padding to follow */
     for (int32_t d = box->rank - 1; d >= 0; d--) {
-        const fh_dim dim = box->dims[d];
-        add_dim(plan, (fh_dim){dim.size, dim.dst_stride, box->src ? dim.src_stride : 0});
+        const fh_dim *dim = &box->dims[d];
+        if (dim->size > 1)
+            add_dim(plan, dim->size, dim->dst_stride, box->src ? dim->src_stride : 0);
     }
+    if (plan->rank == 0)
+        add_dim(plan, 1, item_size, plan->mover.src_bytes);
     merge_dims(plan);
-    fh_mover_init(&plan->mover, cast);
-
-    /* A padded run of one item was dropped, but the padding needs a run to follow. */
-    const bool lone_item =
-        box->padding && plan->rank && plan->dims[0].dst_stride > plan->mover.dst_bytes;
-    if (lone_item || plan->rank == 0) {
-        for (int d = plan->rank++; d > 0; d--)
-            plan->dims[d] = plan->dims[d - 1];
-        plan->dims[0] = (fh_dim){1, plan->mover.dst_bytes, box->src ? plan->mover.src_bytes : 0};
-    }
     widen_element(plan);
 }

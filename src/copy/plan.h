@@ -1,4 +1,4 @@
-/* A box reduced to the fewest dimensions, and the two ways to copy one. */
+/* A box reduced to the fewest dimensions, and the ways to copy one. */
 #ifndef FH_COPY_PLAN_H
 #define FH_COPY_PLAN_H
 
@@ -19,7 +19,7 @@ typedef struct {
     int64_t element_padding; /* zero bytes after each element */
     int64_t line_padding;    /* zero bytes after each run along dims[0] */
     int rank;                /* at least 1 */
-    /* By rising dst_stride, none negative. No size is 1, unless there is only one element. */
+    /* By rising dst_stride, none negative. Only the first may have size 1. */
     fh_dim dims[FH_MAX_RANK];
 } fh_plan;
 
@@ -42,6 +42,11 @@ typedef struct {
     bool frugal; /* do without the thread's scratch */
 } fh_share;
 
+static inline bool fh_is_whole(const fh_share *share)
+{
+    return share->end - share->begin == share->whole;
+}
+
 /* Where the fraction at / whole falls among count units of work. */
 static inline int64_t fh_unit_at(int64_t at, int64_t whole, int64_t count)
 {
@@ -52,7 +57,10 @@ static inline int64_t fh_unit_at(int64_t at, int64_t whole, int64_t count)
 void fh_copy_lines(const fh_plan *plan, const fh_share *share);
 
 /* Whether tiles would be faster. */
-bool fh_plan_wants_tiles(const fh_plan *plan);
+bool fh_plan_wants_tiles(const fh_plan *plan, const fh_share *share);
+
+/* Returns false, with nothing done, for any plan but a few small matrices to transpose. */
+bool fh_copy_small_matrices(fh_plan *plan, const fh_share *share);
 
 /* Transposes tile by tile. Returns false, with nothing done, if the thread has no scratch. */
 bool fh_copy_tiles(fh_plan *plan, const fh_share *share);

@@ -45,8 +45,7 @@ static void *take(char **scratch, int64_t bytes)
 static void repeat_offsets(int64_t *offsets, int64_t filled, int64_t count, int64_t stride)
 {
     if (filled == 1) {
-        for (int64_t i = 0; i < count; i++)
-            offsets[i] = i * stride;
+        fh_list_multiples(offsets, count, stride);
         return;
     }
     for (int64_t i = filled; i < count; i++)
@@ -72,7 +71,7 @@ static fh_rows make_buffer(char **scratch, int64_t count, int64_t row_bytes, boo
 {
     const int64_t pitch = packed ? row_bytes : (fh_divide_up(row_bytes, FH_LINE) | 1) * FH_LINE;
     int64_t *offsets = take(scratch, count * (int64_t)sizeof *offsets);
-    repeat_offsets(offsets, 1, count, pitch);
+    fh_list_multiples(offsets, count, pitch);
     return (fh_rows){take(scratch, count * pitch + FH_LANE), offsets, packed, true};
 }
 
@@ -177,17 +176,12 @@ static void move_rows(const workshop *w, const passage *p)
 /* With a skew, each row gives up its first bytes to the tile before and takes over the next's. */
 static void stream_stretch(workshop *w, const tile *at, char *dst, const char *src, int64_t end)
 {
-    enum { PIECE = 1024 };
     const fh_tiling *t = w->tiling;
     const int64_t block_bytes = t->across.block * t->across.step;
-    int64_t begin = t->skew && !at->starts_row ? fh_bytes_to_line(dst) : 0;
+    const int64_t begin = t->skew && !at->starts_row ? fh_bytes_to_line(dst) : 0;
     if (t->skew && !at->ends_row)
         end = block_bytes + fh_bytes_to_line(dst + block_bytes);
-    for (int64_t bytes; begin < end; begin += bytes) {
-        bytes = end - begin < 2 * PIECE ? end - begin : PIECE + fh_bytes_to_line(dst + begin);
-        fh_look_ahead(&w->ahead, 1 * bytes * t->bytes / t->across.step);
-        w->plan->mover.kernels->stream(dst + begin, src + begin, bytes);
-    }
+    w->plan->mover.kernels->stream(dst + begin, src + begin, end - begin, 1 ? &w->ahead : NULL);
 }
 
 static void stream_rows(workshop *w, const tile *at, const passage *p)
@@ -242,9 +236,10 @@ static void copy_strip(workshop *w, const tile *at, int64_t y, int64_t height)
     const fh_rows dst = {at->dst.base, at->dst.offsets + y, t->down.group >= t->down.size, false};
     const fh_rows src = {at->src.base + y * t->down.step, at->src.offsets,
                          t->across.group >= t->across.size, false};
-    w->transpose(&(fh_tile){
-        t->drains ? w->drain : dst, t->stages ? stage(w, at, &src, height) : src, at->width, height,
-        at->layers, t->bytes, t->streams && !t->drains, t->looks_ahead && 1 ? &w->ahead : NULL});
+    w->transpose(&(fh_tile){t->drains ? w->drain : dst,
+                            t->stages ? stage(w, at, &src, height) : src, at->width, height,
+                            at->layers, t->bytes, t->streams && !t->drains,
+                            t->looks_ahead && (!t->drains || 1) ? &w->ahead : NULL});
     if (t->drains)
         drain(w, at, y, height);
 }
@@ -265,8 +260,9 @@ static void aim_lookahead(workshop *w, const tile *at, const tile *next)
     const int64_t count = (next->width - t->padding) * next->layers;
     const int64_t rows = first_stretch(&t->across, next->src.row, count) == count ? 1 : count;
     const int64_t row_bytes = next->height * t->down.step * (rows == 1 ? count : 1);
-    const int64_t passes = t->streams && t->drains ? 1 + 1 : 1;
-    const int64_t work = at->width * at->height * at->layers * t->bytes * passes;
+    const int64_t streamed = t->streams && t->drains ? 1 * t->across.step : 0;
+    const int64_t work =
+        at->width * at->height * at->layers * ((streamed ? 1 : 1) * t->bytes + streamed);
     const bool on_lines = ((uintptr_t)next->src.base | (uint64_t)row_bytes |
                            (uint64_t)t->across.digits[0].far_stride) %
                               FH_LINE ==

@@ -7,6 +7,7 @@ enum {
     WIDEST_TILED_ELEMENT = 256, /* a wider one fills cache lines by itself */
     WIDEST_PADDED_ROW = 512,
     LONG_LINE = 32,       /* elements that make up for the cost of starting a line */
+    FEW_LINES = 20,       /* that cost less to start than a tiling does to choose */
     LONG_RUN = 512,       /* bytes in a row that make good use of memory */
     LONGEST_PERIOD = 512, /* keeps the tables of offsets short */
     LONGEST_BLOCK = 2048,
@@ -26,19 +27,20 @@ static int nearest_in_src(const fh_plan *plan)
     return nearest;
 }
 
-bool fh_plan_wants_tiles(const fh_plan *plan)
+bool fh_plan_wants_tiles(const fh_plan *plan, const fh_share *share)
 {
-    const fh_dim line = plan->dims[0];
-    const int64_t bytes = plan->mover.dst_bytes;
+    const fh_dim *line = &plan->dims[0];
+    const int64_t bytes = plan->mover.dst_bytes, widest = fh_max(bytes, plan->mover.src_bytes);
     if (plan->rank < 2 || plan->element_padding || plan->src == fh_zeros ||
-        fh_max(bytes, plan->mover.src_bytes) > WIDEST_TILED_ELEMENT)
+        widest > WIDEST_TILED_ELEMENT)
         return false;
+    const bool transposes = nearest_in_src(plan) != 0;
     if (plan->line_padding)
-        return nearest_in_src(plan) != 0 && plan->line_padding % bytes == 0 &&
-               line.size * bytes + plan->line_padding <= WIDEST_PADDED_ROW;
-    if (line.size < LONG_LINE && line.size * bytes < LONG_RUN / 2)
+        return transposes && line->size * bytes + plan->line_padding <= WIDEST_PADDED_ROW;
+    const bool few_lines = share->whole <= FEW_LINES * line->size * (bytes + plan->mover.src_bytes);
+    if (line->size < LONG_LINE && line->size * bytes < LONG_RUN / 2 && !few_lines)
         return true;
-    return line.src_stride != 0 && nearest_in_src(plan) != 0;
+    return transposes && line->src_stride != 0 && (share->streaming || widest < FH_LINE);
 }
 
 /* The plan's dimensions, as they are handed out. */
@@ -317,8 +319,7 @@ void fh_choose_tiling(fh_tiling *t, fh_plan *plan, const fh_share *share)
     const int64_t alignment = share->streaming ? row_alignment(t, plan) : 1;
     choose_passes(t, plan, share, alignment);
     choose_blocks(t, alignment == FH_LINE,
-                  share->end - share->begin < share->whole ? fh_max(2048, share->whole / 64)
-                                                           : 1 << 20);
+                  !fh_is_whole(share) ? fh_max(2048, share->whole / 64) : 1 << 20);
     const bool ends_on_lines =
         alignment == FH_LINE && t->across.block * t->across.step % FH_LINE == 0;
     t->skew = t->streams && t->across.blocks > 1 && !ends_on_lines

@@ -32,20 +32,21 @@ static inline void fh_walk_start(fh_walk *walk, const fh_dim *dims, int rank, in
     }
 }
 
-/* After the last position comes the first. */
-static inline void fh_walk_on(fh_walk *walk)
+/* Returns false after the last position. */
+static inline bool fh_walk_on(fh_walk *walk)
 {
     for (int d = 0; d < walk->rank; d++) {
         const fh_dim *dim = &walk->dims[d];
         if (++walk->index[d] < dim->size) {
             walk->dst += dim->dst_stride;
             walk->src += dim->src_stride;
-            return;
+            return true;
         }
         walk->index[d] = 0;
         walk->dst -= (dim->size - 1) * dim->dst_stride;
         walk->src -= (dim->size - 1) * dim->src_stride;
     }
+    return false;
 }
 
 #endif

@@ -26,6 +26,12 @@ static inline int64_t fh_divide_up(int64_t a, int64_t b)
     return a / b + (a % b != 0);
 }
 
+static inline void fh_list_multiples(int64_t *list, int64_t count, int64_t of)
+{
+    for (int64_t i = 0; i < count; i++)
+        list[i] = i * of;
+}
+
 /* Whether a dimension with outer_stride takes up where one of this size and stride ends. */
 static inline bool fh_continues(int64_t size, int64_t stride, int64_t outer_stride)
 {

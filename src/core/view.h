@@ -11,6 +11,11 @@ typedef struct {
     uintptr_t begin, end;
 } fh_span;
 
+static inline fh_span fh_span_of(const void *start, int64_t bytes)
+{
+    return (fh_span){(uintptr_t)start, (uintptr_t)start + (uintptr_t)bytes};
+}
+
 static inline bool fh_spans_meet(fh_span a, fh_span b)
 {
     return a.begin < b.end && b.begin < a.end;

@@ -3,6 +3,7 @@
 #define FH_KERNELS_MOVE_H
 
 #include "core/isa.h"
+#include "kernels/lookahead.h"
 
 typedef struct {
     /* Copies count elements of this many bytes. Steps are in bytes, of any sign, or 0 in src. */
@@ -11,16 +12,14 @@ typedef struct {
     /* Copies this many bytes from and to the offsets number 0, every, 2 * every... below count. */
     void (*move_rows)(char *dst, const int64_t *dst_rows, const char *src, const int64_t *src_rows,
                       int64_t count, int64_t every, int64_t bytes);
-    /* As memcpy, but whole cache lines go straight to memory. Call fh_stream_fence at the end. */
-    void (*stream)(char *dst, const char *src, int64_t bytes);
+    /*
+     * As memcpy, but whole cache lines go straight to memory; call fh_stream_fence at the end.
+     * Meanwhile it works on ahead, unless that is NULL.
+     */
+    void (*stream)(char *dst, const char *src, int64_t bytes, fh_lookahead *ahead);
 } fh_move_kernels;
 
 FH_ISA_DECLARE(fh_move_kernels, fh_move_kernels);
-
-static inline void fh_stream_copy(void *dst, const void *src, int64_t bytes)
-{
-    FH_ISA_PICK(fh_move_kernels)->stream(dst, src, bytes);
-}
 
 /* Orders this thread's streaming stores before whatever it does next. */
 static inline void fh_stream_fence(void)

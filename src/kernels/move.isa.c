@@ -1,5 +1,6 @@
 #include "kernels/move.h"
 
+#include "core/arithmetic.h"
 #include "kernels/element.h"
 
 /* Below this many elements, setting up a vector loop costs more than it saves. */
@@ -105,15 +106,22 @@ static void move_rows(char *dst, const int64_t *dst_rows, const char *src, const
     WITH_SIZE_CLASS(bytes, move_each_row, dst, dst_rows, src, src_rows, count, every);
 }
 
-static void stream(char *dst, const char *src, int64_t bytes)
+static void stream(char *dst, const char *src, int64_t bytes, fh_lookahead *ahead)
 {
-    int64_t at = fh_bytes_to_line(dst) < bytes ? fh_bytes_to_line(dst) : bytes;
+    enum { BURST = 4 * FH_LINE };
+    int64_t at = fh_min(fh_bytes_to_line(dst), bytes);
     if (at > 0)
         memcpy(dst, src, (size_t)at);
-    for (; at + FH_LINE <= bytes; at += FH_LINE) {
-        UNROLL
-        for (int part = 0; part < FH_LINE; part += VECTOR)
-            stream_front(dst + at + part, load(src + at + part), LANES);
+    const int64_t lines_end = at + (bytes - at) / FH_LINE * FH_LINE;
+    while (at < lines_end) {
+        const int64_t end = ahead ? fh_min(at + BURST, lines_end) : lines_end;
+        if (ahead)
+            fh_look_ahead(ahead, end - at);
+        for (; at < end; at += FH_LINE) {
+            UNROLL
+            for (int part = 0; part < FH_LINE; part += VECTOR)
+                stream_front(dst + at + part, load(src + at + part), LANES);
+        }
     }
     if (at < bytes)
         memcpy(dst + at, src + at, (size_t)(bytes - at));

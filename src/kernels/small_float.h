@@ -31,57 +31,46 @@ INLINE float float_of(uint32_t bits)
     return value;
 }
 
-INLINE uint32_t shift_rounding(uint32_t bits, int shift)
-{
-    return (bits + (1U << (shift - 1)) - 1 + (bits >> shift & 1)) >> shift;
-}
-
-/* The float32 bits of the format's smallest normal value. */
-INLINE int32_t smallest_normal(small_float f)
-{
-    return (BIAS + 2 - (1 << (f.exponent_bits - 1))) << MANTISSA_BITS;
-}
-
-/* The format's lowest bits that are infinite or NaN. */
-INLINE int32_t first_special(small_float f)
-{
-    const int32_t all_ones = (1 << (f.exponent_bits + f.mantissa_bits)) - 1;
-    return f.has_infinity ? all_ones >> f.mantissa_bits << f.mantissa_bits : all_ones;
-}
-
-INLINE float widen(uint32_t bits, small_float f)
-{
-    const int width = f.exponent_bits + f.mantissa_bits, shift = MANTISSA_BITS - f.mantissa_bits;
-    const int32_t magnitude = (int32_t)(bits << (32 - width) >> (32 - width - shift));
-    const int32_t smallest = smallest_normal(f), one = 1 << MANTISSA_BITS;
-    const uint32_t subnormal = bits_of(float_of(magnitude + smallest) - float_of(smallest));
-    const uint32_t finite = magnitude < one ? subnormal : (uint32_t)(magnitude + smallest - one);
-    const uint32_t special = magnitude >= first_special(f) << shift ? INFINITE : 0;
-    return float_of(finite | special | bits >> width << 31);
-}
-
 INLINE uint32_t narrow(float value, small_float f)
 {
     const int width = f.exponent_bits + f.mantissa_bits, shift = MANTISSA_BITS - f.mantissa_bits;
-    const int32_t magnitude = (int32_t)(bits_of(value) & MAGNITUDE), smallest = smallest_normal(f);
-    const int32_t rebias = smallest - (1 << MANTISSA_BITS);
-    const int32_t limit = ((first_special(f) - !f.has_infinity) << shift) + rebias;
-    const uint32_t normal = shift_rounding((magnitude < limit ? magnitude : limit) - rebias, shift);
-    /* Adding a value whose last place is the format's smallest step makes the hardware round. */
-    const uint32_t anchor = smallest + (shift << MANTISSA_BITS);
-    const uint32_t subnormal = bits_of(float_of(magnitude) + float_of(anchor)) - anchor;
-    const uint32_t nan = magnitude > INFINITE ? (1U << width) - 1 : 0;
-    return (magnitude < smallest ? subnormal : normal) | nan | bits_of(value) >> 31 << width;
+    const int32_t all_ones = (1 << width) - 1;
+    const int32_t highest =
+        f.has_infinity ? all_ones >> f.mantissa_bits << f.mantissa_bits : all_ones - 1;
+    const int32_t smallest_normal = (BIAS + 2 - (1 << (f.exponent_bits - 1))) << MANTISSA_BITS;
+    const int32_t limit = (highest << shift) + smallest_normal - (1 << MANTISSA_BITS);
+
+    const int32_t magnitude = (int32_t)(bits_of(value) & MAGNITUDE);
+    const int32_t clamped = magnitude < limit ? magnitude : limit;
+    const int32_t binade = (clamped > smallest_normal ? clamped : smallest_normal) & INFINITE;
+    /* Adding a value whose last place is one step of the format makes the hardware round. */
+    const uint32_t sum = bits_of(float_of(clamped) + float_of(binade + (shift << MANTISSA_BITS)));
+    const uint32_t rounded = sum + ((uint32_t)(binade - smallest_normal) >> shift);
+    const uint32_t nan = -(uint32_t)(magnitude > INFINITE);
+    return ((rounded | nan) & all_ones) | bits_of(value) >> 31 << width;
 }
 
-INLINE float widen_bfloat16(uint32_t bits)
+INLINE uint32_t narrow_to_bfloat16(float value)
 {
-    return float_of(bits << 16);
+    const uint32_t bits = bits_of(value), nan = -(uint32_t)(value != value);
+    return ((bits + 0x7fff + (bits >> 16 & 1)) | nan) >> 16;
 }
 
-INLINE uint32_t narrow_bfloat16(float value)
+INLINE float widen_float16(uint32_t bits)
 {
-    return __builtin_isnan(value) ? 0x7fc0 : shift_rounding(bits_of(value), 16);
+    enum { SHIFT = 13, ONE = 1 << MANTISSA_BITS, SMALLEST_NORMAL = (BIAS - 14) << MANTISSA_BITS };
+    const int32_t magnitude = (int32_t)(bits & 0x7fff) << SHIFT;
+    const float subnormal = float_of(magnitude + SMALLEST_NORMAL) - float_of(SMALLEST_NORMAL);
+    const uint32_t finite =
+        magnitude < ONE ? bits_of(subnormal) : (uint32_t)(magnitude + SMALLEST_NORMAL - ONE);
+    return float_of(finite | (magnitude >= 0x7c00 << SHIFT ? INFINITE : 0) | bits >> 15 << 31);
+}
+
+/* The float16 that is 256 times smaller, which has the same digits even if they are subnormal. */
+INLINE uint16_t shrink_e4m3fn(uint8_t bits)
+{
+    const uint16_t moved = (uint16_t)((uint16_t)(int8_t)bits << 7) & 0xbf80;
+    return moved | ((uint16_t)((moved & 0x3f80) + 0x80) & 0x4000);
 }
 
 #endif
