@@ -2,6 +2,7 @@
 
 #include "bridge.hpp"
 
+#include <ATen/core/CachingHostAllocator.h>
 #include <c10/core/CPUAllocator.h>
 #include <c10/core/CachingDeviceAllocator.h>
 
@@ -89,23 +90,46 @@ struct DeviceAllocator final : c10::DeviceAllocator {
     }
 };
 
-struct HostAllocator : c10::Allocator {
+template <class Interface> struct OnHost : Interface {
     void copy_data(void *dst, const void *src, size_t bytes) const override
     {
         std::memcpy(dst, src, bytes);
     }
 };
 
-struct PinnedAllocator final : HostAllocator {
+struct PinnedAllocator final : OnHost<at::HostAllocator> {
     c10::DataPtr allocate(size_t bytes) override { return allocate_as(at::kCPU, FH_PINNED, bytes); }
     c10::DeleterFnPtr raw_deleter() const override { return fh_free; }
+
+    // A queued copy holds its blocks itself.
+    bool record_event(void *data, void * /*context*/, c10::Stream /*stream*/) override
+    {
+        const fh_block *block = fh_block_find(data);
+        return block && block->device == FH_PINNED;
+    }
+
+    at::HostStats get_stats() override
+    {
+        fh_memory_stats ours;
+        call(fh_memory_get_stats, FH_PINNED, &ours);
+        at::HostStats stats;
+        stats.active_requests = stat_of(ours.allocations);
+        stats.active_bytes = stat_of(ours.allocated_bytes);
+        stats.allocations = stat_of(ours.segments);
+        stats.allocated_bytes = stat_of(ours.reserved_bytes);
+        return stats;
+    }
+
+    void empty_cache() override { call(fh_memory_empty_cache, FH_PINNED); }
+    void reset_accumulated_stats() override { call(fh_memory_reset_totals, FH_PINNED); }
+    void reset_peak_stats() override { call(fh_memory_reset_peaks, FH_PINNED); }
 };
 
 thread_local c10::DeviceIndex serving_device = kNoDevice;
 c10::Allocator *ordinary_cpu_allocator = nullptr;
 
 // Stands in for the CPU's allocator, and defers to it outside AllocateOnDevice.
-struct RedirectingAllocator final : HostAllocator {
+struct RedirectingAllocator final : OnHost<c10::Allocator> {
     c10::DataPtr allocate(size_t bytes) override
     {
         if (serving_device == kNoDevice || bytes == 0)
@@ -141,8 +165,7 @@ c10::Allocator *device_allocator(c10::DeviceIndex device)
 
 c10::Allocator *pinned_allocator()
 {
-    static auto *const allocator = new PinnedAllocator;
-    return allocator;
+    return at::getHostAllocator(kNpu);
 }
 
 c10::DataPtr allocate_block(c10::DeviceIndex device, size_t bytes)
@@ -163,6 +186,7 @@ AllocateOnDevice::~AllocateOnDevice()
 void register_allocators()
 {
     c10::SetAllocator(kNpu, new DeviceAllocator);
+    at::setHostAllocator(kNpu, new PinnedAllocator);
     ordinary_cpu_allocator = c10::GetCPUAllocator();
     c10::SetCPUAllocator(new RedirectingAllocator);
 }

@@ -9,6 +9,11 @@
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <torch/csrc/stable/c/shim.h>
 
+#include <pthread.h>
+
+// Null unless PyTorch has brought an OpenMP runtime.
+extern "C" [[gnu::weak]] int omp_pause_resource_all(int kind);
+
 namespace foothill {
 namespace {
 
@@ -68,6 +73,14 @@ constexpr fh_thread_pool torch_threads = {
               void *job) { torch_parallel_for(0, count, 1, work, job); },
 };
 
+// A forked child would wait for ever for the threads of its parent's OpenMP team.
+void dismiss_torch_threads()
+{
+    constexpr int omp_pause_soft = 1;
+    if (omp_pause_resource_all)
+        omp_pause_resource_all(omp_pause_soft);
+}
+
 } // namespace
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, aten)
@@ -76,6 +89,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, aten)
     at::RegisterPrivateUse1HooksInterface(new Hooks);
     register_allocators();
     fh_use_thread_pool(&torch_threads);
+    pthread_atfork(dismiss_torch_threads, nullptr, nullptr);
 
     register_storage_kernels(aten);
     register_copy_kernels(aten);

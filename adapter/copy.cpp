@@ -10,6 +10,7 @@
 #include <ATen/ops/_to_copy_native.h>
 #include <ATen/ops/clone_native.h>
 #include <ATen/ops/flatten_dense_tensors_native.h>
+#include <ATen/record_function.h>
 #include <c10/core/GradMode.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
 #include <c10/util/safe_numerics.h>
@@ -57,6 +58,24 @@ void check_card_blocked_copy(const at::Tensor &dst, const at::Tensor &src)
         warn_card(warning);
 }
 
+// What the profiler calls a copy. A change of format costs a card an operator of its own.
+const char *trace_name(const at::Tensor &dst, const at::Tensor &src)
+{
+    if (src.is_cpu())
+        return is_blocked(dst) ? "npu::host_to_device_and_block" : "npu::host_to_device";
+    if (dst.is_cpu())
+        return is_blocked(src) ? "npu::unblock_and_device_to_host" : "npu::device_to_host";
+    if (is_blocked(dst) != is_blocked(src))
+        return is_blocked(dst) ? "npu::reblock" : "npu::unblock";
+    return "npu::device_to_device";
+}
+
+void traced_transfer(const at::Tensor &dst, const at::Tensor &src, bool non_blocking = false)
+{
+    RECORD_FUNCTION(trace_name(dst, src), {});
+    transfer(dst, src, non_blocking);
+}
+
 at::Tensor &copy_(at::Tensor &self, const at::Tensor &src, bool non_blocking)
 {
     TORCH_CHECK(!self._is_zerotensor(), "ZeroTensors are immutable; clone it first");
@@ -72,7 +91,7 @@ at::Tensor &copy_(at::Tensor &self, const at::Tensor &src, bool non_blocking)
     }
     check_pair(self, src);
     check_card_blocked_copy(self, src);
-    transfer(self, src, non_blocking);
+    traced_transfer(self, src, non_blocking);
     return self;
 }
 
@@ -90,7 +109,7 @@ at::Tensor clone(const at::Tensor &self, std::optional<c10::MemoryFormat> memory
     if (fh_layout layout; inherited_layout(layout, self, memory_format))
         return packed(layout, self);
     at::Tensor result = empty_plain(self.sizes(), self.scalar_type(), self.device().index());
-    transfer(result, self);
+    traced_transfer(result, self);
     return result;
 }
 

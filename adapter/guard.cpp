@@ -50,6 +50,16 @@ struct Guard final : c10::impl::DeviceGuardImplInterface {
         return previous;
     }
 
+    c10::DeviceCapability getDeviceCapability(c10::Device /*device*/) const override
+    {
+        c10::DeviceCapability all;
+        auto &types = all.capability_data.supported_scalar_types;
+        types.has_BFloat16 = fh_current_chip()->has_bfloat16;
+        types.has_QInt8 = types.has_QUInt8 = types.has_QInt32 = false;
+        types.has_QUInt4x2 = types.has_QUInt2x4 = false;
+        return all;
+    }
+
     void synchronizeDevice(c10::DeviceIndex device) const override
     {
         call(fh_device_synchronize, index_of(c10::Device(kNpu, device)));

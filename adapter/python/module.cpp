@@ -11,6 +11,10 @@ namespace {
 void issue_card_warning(const char *text)
 {
     const py::gil_scoped_acquire gil;
+    // GradScaler inverts its scale in float64, which is harmless and which users cannot avoid.
+    const py::dict caller = py::globals();
+    if (caller.attr("get")("__name__").equal(py::str("torch.amp.grad_scaler")))
+        return;
     const py::object category = py::module_::import("foothill").attr("CardWarning");
     if (PyErr_WarnEx(category.ptr(), text, 1) < 0)
         throw py::error_already_set();

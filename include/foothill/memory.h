@@ -74,6 +74,13 @@ FH_API FH_NODISCARD fh_status fh_memory_set_fraction(int device, double fraction
 /** Returns the device's cached memory to the host. */
 FH_API FH_NODISCARD fh_status fh_memory_empty_cache(int device, fh_error *err);
 
+/**
+ * For profilers: has observe called after each fh_malloc and before each fh_free, on their thread.
+ *
+ * change is what the block adds to allocated_bytes, or is about to take from it. NULL ends this.
+ */
+FH_API void fh_memory_set_observer(void (*observe)(const fh_block *block, int64_t change));
+
 FH_END_DECLS
 
 #endif

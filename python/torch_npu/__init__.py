@@ -1,5 +1,8 @@
 """The Ascend NPU device for PyTorch, emulated on the CPU by Foothill."""
 
+import importlib
+from types import ModuleType
+
 import torch
 
 from . import _C, _backend, npu
@@ -14,3 +17,13 @@ if npu.is_available():
 else:
     # Switched off: code that probes for the device finds the module, and no device.
     torch.npu = npu  # type: ignore[attr-defined]
+
+# Projects choose their code by this, and torch_npu's versions follow PyTorch's.
+__version__ = torch.__version__.partition("+")[0]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Loads the submodules that most programs never use only when one does."""
+    if name in ("contrib", "profiler", "utils"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

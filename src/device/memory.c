@@ -28,6 +28,7 @@ typedef struct {
 } memory_pool;
 
 static memory_pool pools[1 + FH_MAX_DEVICES];
+static void (*_Atomic observer)(const fh_block *, int64_t);
 
 __attribute__((constructor(101))) static void create_pools(void)
 {
@@ -96,6 +97,18 @@ static void count_down(fh_counter *counter, int64_t amount)
 static int64_t counted_bytes(int64_t requested)
 {
     return fh_round_up(requested, 512);
+}
+
+void fh_memory_set_observer(void (*observe)(const fh_block *block, int64_t change))
+{
+    atomic_store(&observer, observe);
+}
+
+static void tell_observer(const fh_block *block, int sign)
+{
+    void (*observe)(const fh_block *, int64_t) = atomic_load(&observer);
+    if (observe)
+        observe(block, sign * counted_bytes(block->bytes));
 }
 
 static void release_cache(memory_pool *pool)
@@ -240,6 +253,7 @@ fh_status fh_malloc(int device, size_t bytes, void **data, fh_error *err)
         return out_of_memory(device, bytes, err);
     if (fh_is_sanitizing())
         fh_sanitize_malloc(piece);
+    tell_observer(&piece->block, 1);
     *data = piece->block.data;
     return FH_OK;
 }
@@ -297,6 +311,7 @@ void fh_free(void *data)
     fh_piece *piece = fh_piece_find(data);
     if (!piece || piece->block.data != data)
         return;
+    tell_observer(&piece->block, -1);
     if (fh_is_sanitizing())
         fh_sanitize_free(piece);
     const int device = piece->block.device;

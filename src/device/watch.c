@@ -17,6 +17,7 @@ typedef struct watch {
 } watch;
 
 static watch *watches;
+static watch *ended; /* a signal handler may end a watch, but not free it */
 
 static struct {
     bool is_pending;
@@ -124,8 +125,18 @@ void fh_watch_lift(fh_span span)
     }
 }
 
+static void free_ended(void)
+{
+    while (ended) {
+        watch *w = ended;
+        ended = w->next;
+        free(w);
+    }
+}
+
 fh_status fh_watch_add(const fh_block *block, const fh_access *copy, fh_error *err)
 {
+    free_ended();
     watch *added = malloc(sizeof *added);
     if (!added)
         return FH_FAIL(err, FH_ERR_NO_MEMORY, "the host refused memory for the race sanitizer");
@@ -146,7 +157,8 @@ void fh_watch_restore(void)
         watch *w = *link;
         if (w->is_over) {
             *link = w->next;
-            free(w);
+            w->next = ended;
+            ended = w;
             continue;
         }
         if (w->is_lifted)
@@ -178,6 +190,7 @@ void fh_watch_end_block(const fh_block *block)
             end_watch(w);
     }
     fh_watch_restore();
+    free_ended();
 }
 
 fh_status fh_watch_settle(fh_error *err)
@@ -187,6 +200,7 @@ fh_status fh_watch_settle(fh_error *err)
             end_watch(w);
     }
     fh_watch_restore();
+    free_ended();
     if (!race.is_pending)
         return FH_OK;
     race.is_pending = false;

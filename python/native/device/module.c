@@ -93,6 +93,18 @@ static PyObject *set_memory_fraction(PyObject *Py_UNUSED(module), PyObject *args
     return none_or_raise(fh_memory_set_fraction(device, fraction, &err), &err);
 }
 
+static PyObject *elapsed_ms(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *start, *end;
+    if (!PyArg_ParseTuple(args, "O!O!", &PyLong_Type, &start, &PyLong_Type, &end))
+        return NULL;
+    fh_error err;
+    double ms;
+    const fh_status status =
+        fh_event_elapsed_ms(PyLong_AsVoidPtr(start), PyLong_AsVoidPtr(end), &ms, &err);
+    return status == FH_OK ? PyFloat_FromDouble(ms) : fh_py_raise(status, &err);
+}
+
 static PyMethodDef methods[] = {
     {"check_settings", check_settings, METH_NOARGS, "Raises if the environment has a bad value."},
     {"device_count", device_count, METH_NOARGS, "How many devices are visible."},
@@ -104,6 +116,7 @@ static PyMethodDef methods[] = {
     {"chip", chip, METH_NOARGS, "The current chip's row of the table."},
     {"memory_limits", memory_limits, METH_VARARGS, "A device's capacity and usable fraction."},
     {"set_memory_fraction", set_memory_fraction, METH_VARARGS, "Limits a device's memory."},
+    {"elapsed_ms", elapsed_ms, METH_VARARGS, "The time between two events, by their event_id."},
     {"locate_races", fh_py_locate_races, METH_O,
      "Names Python lines, but for those in a tuple of folders."},
     {NULL, NULL, 0, NULL},
