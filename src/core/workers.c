@@ -144,7 +144,7 @@ void fh_run_with_workers(int seats, fh_seat_fn *work, void *job)
 
     work(0, job);
 
-    unsigned inside = pool.door.value -= DOOR_OPEN;
+    unsigned inside = atomic_fetch_sub(&pool.door.value, DOOR_OPEN) - DOOR_OPEN;
     while (inside > 0)
         inside = await_change(&pool.door, inside);
     pool.taken = false;
