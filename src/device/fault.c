@@ -29,6 +29,7 @@ void fh_catch_faults(bool (*resolve)(void *address))
         return;
     resolver = resolve;
     earlier_action = present;
-    const struct sigaction ours = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    /* Not on an alternate stack: resolve may call into an interpreter, which needs more room. */
+    const struct sigaction ours = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
     sigaction(SIGSEGV, &ours, NULL);
 }
