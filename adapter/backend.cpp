@@ -97,6 +97,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, aten)
     register_unboxed_kernels(aten);
     register_random_kernels(aten);
     register_recurrent_kernels(aten);
+    register_accelerator_kernels(aten);
     route_remaining_operators(aten);
 }
 

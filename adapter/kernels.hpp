@@ -11,6 +11,7 @@ void register_stream_kernels(torch::Library &aten);
 void register_unboxed_kernels(torch::Library &aten);
 void register_random_kernels(torch::Library &aten);
 void register_recurrent_kernels(torch::Library &aten);
+void register_accelerator_kernels(torch::Library &aten);
 
 // Sends what has no kernel by now to the CPU's.
 void route_remaining_operators(torch::Library &aten);

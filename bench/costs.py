@@ -110,7 +110,7 @@ def conversions(target: str, _: Settings) -> Iterator[Contender]:
     folder = tempfile.TemporaryDirectory()  # Removed once the checks below let go of it.
     plain, packed, out = (Path(folder.name, f"{n}.safetensors") for n in ("plain", "packed", "out"))
     shutil.copyfile(hf_hub_download(CHECKPOINTS[0], "model.safetensors"), plain)
-    convert = Path(sys.executable).with_name("foothill"), "convert"
+    convert = sys.executable, "-m", "foothill", "convert"
     command_timer(packed, *convert, plain, packed, "--to", "NZ")(1)
     src = plain if target == "NZ" else packed
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 import torch._tensor_str
 import torch.utils.dlpack
+from torch.utils._pytree import tree_leaves
 
 from ._C._adapter import is_blocked
 
@@ -55,7 +56,19 @@ def _dlpack_device(original: Callable[..., object], self: torch.Tensor) -> objec
     return original(self)
 
 
+def _compile_by_default(
+    original: Callable[..., object], self: object, graph: Any, inputs: list[Any], **options: Any
+) -> object:
+    # Inductor's kernels address memory directly, blind to blocked formats and queued copies.
+    # So a graph that touches the device is traced as usual, and then run an operator at a time.
+    traced = [node.meta.get("example_value") for node in graph.graph.nodes]
+    if any(getattr(value, "is_npu", False) for value in tree_leaves([inputs, traced])):
+        return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+    return original(self, graph, inputs, **options)
+
+
 def apply() -> None:
+    _wrap(torch._TorchCompileInductorWrapper, "__call__", _compile_by_default)
     _wrap(torch._tensor_str._Formatter, "__init__", _choose_number_format)
     _wrap(torch.nn.Parameter, "__deepcopy__", _deepcopy_parameter)
     _wrap(torch.Tensor, "__dlpack_device__", _dlpack_device)

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C._dynamo import eval_frame
 from torch._subclasses.fake_tensor import is_fake
 
 from foothill import CardWarning
@@ -134,6 +135,13 @@ def operator(
                 if output.requires_grad:
                     output.register_hook(warn_of_gradient)
             return result
+
+        # After a graph break the compiler would trace the kernel itself. Its public way to say
+        # "don't" imports all of it.
+        skip = eval_frame._FrameAction.SKIP
+        eval_frame.set_code_exec_strategy(
+            kernel.__code__, eval_frame._FrameExecStrategy(skip, skip)
+        )
 
         schema = _schema(signature, unimplemented)
         if name.endswith("_"):
