@@ -30,7 +30,7 @@ install(TARGETS torch_npu LIBRARY DESTINATION ${TORCH_NPU_DESTINATION}/lib)
 include(shim/shim.cmake)
 
 Python_add_library(_adapter MODULE WITH_SOABI python/module.cpp)
-Python_add_library(_distributed_c10d MODULE WITH_SOABI python/hccl.cpp)
+Python_add_library(_distributed_c10d MODULE WITH_SOABI hccl/group.cpp)
 foreach(module _adapter _distributed_c10d)
   target_link_libraries(${module} PRIVATE with_torch torch_python torch_npu)
   set_target_properties(${module} PROPERTIES INSTALL_RPATH "${rpath}")

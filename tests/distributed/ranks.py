@@ -8,7 +8,9 @@ import traceback
 import warnings
 from datetime import timedelta
 from pathlib import Path
+from unittest import mock
 
+import psutil
 import pytest
 import torch
 import torch.distributed as dist
@@ -208,6 +210,27 @@ def check_bad_input_is_refused_before_anything_is_sent():
         dist.all_gather([x, x], x[:1])
     dist.all_reduce(x)
     same(x, values(0, 4) + values(1, 4))
+
+
+def check_ranks_on_one_machine_listen_only_on_loopback():
+    def listening():
+        sockets = psutil.Process().net_connections()
+        return {socket.laddr for socket in sockets if socket.status == psutil.CONN_LISTEN}
+
+    before = listening()
+    os.environ["HCCL_IF_IP"] = "127.0.0.2"
+    dist.barrier(dist.new_group())
+    assert {address.ip for address in listening() - before} == {"127.0.0.1"}
+
+
+def check_ranks_on_two_machines_listen_where_they_are_told():
+    os.environ["HCCL_IF_IP"] = address = f"127.0.0.{2 + RANK}"
+    with mock.patch("os.readlink", return_value=f"net:[{RANK}]"):
+        group = dist.new_group()
+    x = values(RANK, 3).npu()
+    dist.all_reduce(x, group=group)
+    same(x, values(0, 3) + values(1, 3))
+    assert address in {socket.laddr.ip for socket in psutil.Process().net_connections()}
 
 
 def trains_like_the_cpu(wrap):

@@ -1,9 +1,6 @@
-from datetime import timedelta
-
-from torch._C._distributed_c10d import Backend, Store
+from torch._C._distributed_c10d import Backend
 
 class ProcessGroupHCCL(Backend):
-    class Options:
-        _timeout: timedelta
+    class Options: ...
 
-    def __init__(self, store: Store, rank: int, size: int, options: Options) -> None: ...
+    def __init__(self, gloo: Backend) -> None: ...

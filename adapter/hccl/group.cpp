@@ -1,159 +1,13 @@
 // torch_npu._C._distributed_c10d: the hccl backend, which hands every collective to Gloo.
-//
-// Gloo ignores strides, knows no blocked format and refuses several dtypes. So it sees only flat
-// host copies of the operands' values, and sees them as bytes unless it has to add them up.
-#include "../bridge.hpp"
+#include "work.hpp"
 
-#include <c10/core/StreamGuard.h>
-#include <c10/core/impl/VirtualGuardImpl.h>
-#include <pybind11/chrono.h>
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 #include <torch/csrc/utils/pybind.h>
 
 namespace foothill {
 namespace {
 
-using Tensors = std::vector<at::Tensor>;
 using TensorLists = std::vector<Tensors>;
-using WorkPtr = c10::intrusive_ptr<c10d::Work>;
-using Future = c10::ivalue::Future;
-
-// Device tensors laid end to end in one host tensor. An undefined one takes no room.
-class Staged {
-public:
-    Staged(const Tensors &tensors, at::ScalarType type)
-    {
-        int64_t count = 0;
-        for (const at::Tensor &tensor : tensors) {
-            TORCH_CHECK(!tensor.defined() || (tensor.is_privateuseone() && is_array(tensor)),
-                        "hccl takes only dense tensors on the npu, not ", tensor.toString());
-            // An alias has no Python object, so Gloo's threads can drop it without the GIL.
-            parts_.push_back(tensor.defined() ? tensor.tensor_data() : tensor);
-            count += tensor.defined() ? tensor.numel() : 0;
-            byte_counts_.push_back(tensor.defined() ? tensor.numel() * at::elementSize(type) : 0);
-        }
-        host_ = at::empty({count}, at::dtype(type).device(at::kCPU));
-    }
-
-    Staged &download()
-    {
-        each_part([](const at::Tensor &host, const at::Tensor &part, size_t) { host.copy_(part); });
-        return *this;
-    }
-
-    void upload(size_t index, const at::Tensor &target) const
-    {
-        each_part([&](const at::Tensor &host, const at::Tensor &, size_t i) {
-            if (i == index)
-                target.copy_(host.view(target.sizes()));
-        });
-    }
-
-    void upload() const
-    {
-        each_part([](const at::Tensor &host, const at::Tensor &part, size_t) { part.copy_(host); });
-    }
-
-    const at::Tensor &host() const { return host_; }
-    at::Tensor bytes() const { return host_.view(at::kByte); }
-    std::vector<int64_t> byte_counts() const { return byte_counts_; }
-
-private:
-    template <class Visit> void each_part(Visit visit) const
-    {
-        const at::AutoDispatchBelowADInplaceOrView no_autograd;
-        int64_t start = 0;
-        for (size_t i = 0; i < parts_.size(); i++) {
-            if (!parts_[i].defined())
-                continue;
-            visit(host_.narrow(0, start, parts_[i].numel()).view(parts_[i].sizes()), parts_[i], i);
-            start += parts_[i].numel();
-        }
-    }
-
-    Tensors parts_;
-    std::vector<int64_t> byte_counts_;
-    at::Tensor host_;
-};
-
-// One call of Gloo's, and what then brings its result to the device.
-struct Step {
-    WorkPtr work;
-    std::function<void()> deliver = [] {};
-};
-
-// Results arrive by themselves, on the stream that was current when the collective began.
-class Collective : public c10d::Work {
-public:
-    Collective(std::vector<Step> steps, const Tensors &results)
-    {
-        std::optional<c10::Stream> stream;
-        for (const at::Tensor &result : results) {
-            results_.push_back(result.tensor_data());
-            stream = c10::impl::VirtualGuardImpl(kNpu).getStream(result.device());
-        }
-        const auto type = c10::ListType::ofTensors();
-        c10::List<c10::intrusive_ptr<Future>> futures(c10::FutureType::create(type));
-        std::vector<std::function<void()>> deliveries;
-        for (Step &step : steps) {
-            futures.push_back(step.work->getFuture());
-            works_.push_back(step.work);
-            deliveries.push_back(std::move(step.deliver));
-        }
-        future_ = c10::collectAll(futures)->then(
-            [deliveries = std::move(deliveries), stream, results = results_](Future &all) {
-                all.waitAndThrow();
-                const c10::OptionalStreamGuard guard(stream);
-                for (const auto &deliver : deliveries)
-                    deliver();
-                return c10::IValue(results);
-            },
-            type);
-    }
-
-    bool wait(std::chrono::milliseconds timeout) override
-    {
-        for (const WorkPtr &work : works_)
-            work->wait(timeout);
-        future_->waitAndThrow();
-        return true;
-    }
-
-    bool isCompleted() override { return future_->completed(); }
-    bool isSuccess() const override { return !future_->hasError(); }
-    std::exception_ptr exception() const override { return future_->exception_ptr(); }
-    Tensors result() override { return results_; }
-    c10::intrusive_ptr<Future> getFuture() override { return future_; }
-
-private:
-    Tensors results_;
-    std::vector<WorkPtr> works_;
-    c10::intrusive_ptr<Future> future_;
-};
-
-// Gloo's sends and receives have no future, so a message arrives when it is waited for.
-class Message : public c10d::Work {
-public:
-    explicit Message(Step step) : step_(std::move(step)) {}
-
-    bool wait(std::chrono::milliseconds timeout) override
-    {
-        if (!isCompleted()) {
-            step_.work->wait(timeout);
-            step_.deliver();
-            finish();
-        }
-        return true;
-    }
-
-private:
-    Step step_;
-};
-
-WorkPtr collective(std::vector<Step> steps, const Tensors &results)
-{
-    return c10::make_intrusive<Collective>(std::move(steps), results);
-}
 
 template <class T> const T &only(const std::vector<T> &operands)
 {
@@ -447,18 +301,6 @@ private:
     c10::intrusive_ptr<Backend> gloo_;
 };
 
-// Gloo has no authentication, and by default would listen on the address of the host's name.
-c10::intrusive_ptr<ProcessGroupHCCL> connect(const py::object &store, int rank, int size,
-                                             const ProcessGroupHCCL::Options &options)
-{
-    const py::object gloo = py::module_::import("torch.distributed").attr("ProcessGroupGloo");
-    const py::object settings = gloo.attr("_Options")();
-    settings.attr("_devices") = py::make_tuple(gloo.attr("create_device")("127.0.0.1"));
-    settings.attr("_timeout") = options.timeout;
-    return c10::make_intrusive<ProcessGroupHCCL>(
-        gloo(store, rank, size, settings).cast<c10::intrusive_ptr<c10d::Backend>>());
-}
-
 } // namespace
 } // namespace foothill
 
@@ -473,6 +315,5 @@ PYBIND11_MODULE(_distributed_c10d, module)
     py::class_<Options, c10::intrusive_ptr<Options>>(group, "Options", backend.attr("Options"),
                                                      py::dynamic_attr())
         .def(py::init());
-    group.def(py::init(&foothill::connect), py::arg("store"), py::arg("rank"), py::arg("size"),
-              py::arg("options"));
+    group.def(py::init<c10::intrusive_ptr<c10d::Backend>>(), py::arg("gloo"));
 }
