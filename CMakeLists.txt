@@ -3,6 +3,7 @@ project(foothill VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Moves tensors between strides, dtypes and Ascend storage formats")
 
 option(FOOTHILL_TESTS "Build the C tests" OFF)
+option(FOOTHILL_EMULATE_AVX512 "For tests: build the 64-byte kernels from AVX2 instructions" OFF)
 option(FOOTHILL_WERROR "Make compiler warnings errors" OFF)
 set(FOOTHILL_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 

@@ -57,8 +57,8 @@ inline const fh_layout *layout_of(const c10::Storage &storage)
 // Null unless the storage is in a blocked format.
 inline const fh_layout *blocked_layout_of(const c10::Storage &storage)
 {
-    const fh_layout *layout = layout_of(storage);
-    return layout && fh_layout_is_blocked(layout) ? layout : nullptr;
+    const fh_block *block = fh_block_find(storage.data());
+    return block && block->is_blocked ? block->layout : nullptr;
 }
 
 inline bool is_blocked(const at::Tensor &tensor)

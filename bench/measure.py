@@ -104,7 +104,8 @@ def measure(case: Case, settings: Settings) -> Result:
             seconds = contender.timer(1)
             if seconds < LONG_JOB_SECONDS:
                 calls = math.ceil(TURN_SECONDS / max(min(best[index], seconds), 1e-8))
-                seconds = contender.timer(calls) / calls
+                # One call may not have pushed the last contender's memory out of the caches.
+                seconds = min(contender.timer(calls), contender.timer(calls)) / calls
             best[index] = min(best[index], seconds)
     fastest: dict[str, float] = {}
     for contender, seconds in zip(contenders, best, strict=True):

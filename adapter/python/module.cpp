@@ -1,7 +1,10 @@
 // torch_npu._C._adapter: the little that Python needs from the adapter beyond torch.ops.
 #include "../bridge.hpp"
 
+#include <ATen/PythonTorchFunctionTLS.h>
+#include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
+#include <torch/csrc/autograd/python_variable.h>
 #include <torch/csrc/utils/pybind.h>
 
 namespace foothill {
@@ -27,6 +30,28 @@ void allow_internal_formats(bool allowed)
     fh_allow_internal_formats(allowed);
 }
 
+// Going through torch.ops takes longer than a small cast. Gives None for any but the plain call.
+py::object cast_directly(const py::tuple &arguments)
+{
+    if (arguments.size() != 2)
+        return py::none();
+    PyObject *self = arguments[0].ptr(), *format = arguments[1].ptr();
+    if (!THPVariable_CheckExact(self) || at::impl::torch_function_mode_enabled() ||
+        !PyLong_Check(format))
+        return py::none();
+    using Code = std::optional<int64_t>;
+    static const auto op = c10::Dispatcher::singleton()
+                               .findSchemaOrThrow("npu::npu_format_cast", "")
+                               .typed<at::Tensor(const at::Tensor &, int64_t, Code, Code)>();
+    const auto id = py::cast<int64_t>(format);
+    at::Tensor result;
+    {
+        const py::gil_scoped_release released;
+        result = op.call(THPVariable_Unpack(self), id, {}, {});
+    }
+    return py::reinterpret_steal<py::object>(THPVariable_Wrap(std::move(result)));
+}
+
 // A tensor on the same memory that does not keep it alive.
 at::Tensor weak_ref_tensor(const at::Tensor &tensor)
 {
@@ -48,6 +73,7 @@ PYBIND11_MODULE(_adapter, module)
     });
     module.def("internal_formats_allowed", fh_internal_formats_allowed);
     module.def("allow_internal_formats", allow_internal_formats);
+    module.def("cast_directly", cast_directly);
     module.def("is_blocked", is_blocked);
     module.def("weak_ref_tensor", weak_ref_tensor);
 }

@@ -15,6 +15,7 @@ typedef struct {
     void *data;
     int64_t bytes; /**< as requested */
     int32_t device;
+    bool is_blocked;         /**< it has a layout, in a blocked format */
     const fh_layout *layout; /**< NULL until fh_block_describe */
 } fh_block;
 

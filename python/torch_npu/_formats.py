@@ -1,8 +1,12 @@
 """Storage formats: their ids, and the functions that set and read them."""
 
 import enum
+from typing import Any
 
 import torch
+from torch.compiler import is_compiling
+
+from ._C._adapter import cast_directly
 
 __all__ = [
     "Format",
@@ -52,7 +56,12 @@ def get_npu_format(tensor: torch.Tensor) -> Format:
     return Format(_ops.get_npu_format(tensor))
 
 
-npu_format_cast = _ops.npu_format_cast
+def npu_format_cast(*args: Any, **kwargs: Any) -> torch.Tensor:
+    """Takes (self, acl_format, *, customize_dtype, input_dtype), or a tensor as the format."""
+    result = None if kwargs or is_compiling() else cast_directly(args)
+    return _ops.npu_format_cast(*args, **kwargs) if result is None else result
+
+
 npu_format_cast_ = _ops.npu_format_cast_
 get_storage_size = _ops.get_storage_size
 empty_with_format = _ops.empty_with_format

@@ -3,13 +3,9 @@
 #define FH_COPY_BOX_H
 
 #include "kernels/convert.h"
+#include "kernels/move.h"
 
 #include <foothill/view.h>
-
-/* Strides are in bytes, of any sign, and need not be multiples of the element's size. */
-typedef struct {
-    int64_t size, dst_stride, src_stride;
-} fh_dim;
 
 static inline fh_cast fh_cast_between(const fh_view *dst, const fh_view *src)
 {

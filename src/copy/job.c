@@ -51,10 +51,11 @@ static void copy_bytes(int64_t begin, int64_t end, void *context)
         fh_stream_fence();
 }
 
-void fh_run_copies(const void *copies, const int64_t *starts, size_t count, fh_part_fn *copy_part)
+void fh_run_copies(const void *copies, const int64_t *starts, size_t count, bool streaming,
+                   fh_part_fn *copy_part)
 {
     const int64_t total = starts[count];
-    job j = {copies, starts, count, copy_part, fh_should_stream(total), false, false};
+    job j = {copies, starts, count, copy_part, streaming, false, false};
     fh_parallel_for(total, FH_BYTES_PER_THREAD, copy_bytes, &j);
     if (j.lacked_scratch) {
         /* No copy writes what any reads, so doing them all again does no harm. */
@@ -65,39 +66,54 @@ void fh_run_copies(const void *copies, const int64_t *starts, size_t count, fh_p
 
 typedef struct {
     const fh_box *boxes;
+    size_t count;
     fh_cast cast;
 } box_list;
 
-static bool copy_part_of_listed_box(const void *copies, size_t i, const fh_share *share)
+static bool is_empty(const fh_box *box)
 {
-    const box_list *list = copies;
-    return fh_copy_part_of_box(&list->boxes[i], list->cast, share);
+    for (int32_t d = 0; d < box->rank; d++) {
+        if (box->dims[d].size == 0)
+            return true;
+    }
+    return false;
 }
 
-static int64_t bytes_moved(const fh_box *box, fh_cast cast)
+/* A value that is broadcast is read from memory only once. */
+static fh_traffic traffic_of(const fh_box *box, fh_cast cast)
 {
-    uint64_t count = 1; /* may wrap before it meets a size of 0 */
-    for (int32_t d = 0; d < box->rank; d++)
-        count *= (uint64_t)box->dims[d].size;
-    const int64_t read = box->src ? (int64_t)count * fh_item_size(cast.src) : 0;
-    if (count > 0 && box->padding)
-        count += count / (uint64_t)box->dims[box->rank - 1].size * (uint64_t)box->padding;
-    return read + (int64_t)count * fh_item_size(cast.dst);
+    fh_traffic traffic = {box->src ? fh_item_size(cast.src) : 0, fh_item_size(cast.dst)};
+    for (int32_t d = 0; d < box->rank; d++) {
+        traffic.read *= box->dims[d].src_stride ? box->dims[d].size : 1;
+        traffic.written *= box->dims[d].size + (d == box->rank - 1 ? box->padding : 0);
+    }
+    return traffic;
+}
+
+/*
+ * The boxes of one tensor share cache lines at their edges, and differ in speed. So each thread
+ * takes the same fraction of every box.
+ */
+static bool copy_part_of_each_box(const void *copies, size_t unused, const fh_share *share)
+{
+    (void)unused;
+    const box_list *list = copies;
+    bool done = true;
+    for (const fh_box *box = list->boxes; box < list->boxes + list->count; box++)
+        done &= is_empty(box) || fh_copy_part_of_box(box, list->cast, share);
+    return done;
 }
 
 void fh_copy_boxes(const fh_box *boxes, size_t count, fh_cast cast)
 {
-    enum { BOXES_PER_JOB = 64 };
-    const int64_t lone = count == 1 ? bytes_moved(boxes, cast) : 0;
-    if (lone > 0 && lone < FH_BYTES_PER_THREAD && !fh_should_stream(lone) &&
-        fh_copy_part_of_box(boxes, cast, &(fh_share){0, lone, lone, false, false}))
-        return;
-    for (size_t first = 0; first < count; first += BOXES_PER_JOB) {
-        const size_t n = count - first < BOXES_PER_JOB ? count - first : BOXES_PER_JOB;
-        int64_t starts[BOXES_PER_JOB + 1];
-        starts[0] = 0;
-        for (size_t i = 0; i < n; i++)
-            starts[i + 1] = starts[i] + bytes_moved(&boxes[first + i], cast);
-        fh_run_copies(&(box_list){boxes + first, cast}, starts, n, copy_part_of_listed_box);
+    fh_traffic total = {0, 0};
+    for (const fh_box *box = boxes; box < boxes + count; box++) {
+        if (!is_empty(box)) {
+            const fh_traffic traffic = traffic_of(box, cast);
+            total = (fh_traffic){total.read + traffic.read, total.written + traffic.written};
+        }
     }
+    const int64_t starts[] = {0, total.read + total.written};
+    fh_run_copies(&(box_list){boxes, count, cast}, starts, 1, fh_should_stream(total),
+                  copy_part_of_each_box);
 }

@@ -3,15 +3,17 @@
 #define FH_COPY_JOB_H
 
 #include "copy/plan.h"
+#include "core/cache.h"
 
 /* Reading and writing this many bytes takes about as long as handing them to another thread. */
-enum { FH_BYTES_PER_THREAD = 96 << 10 };
+enum { FH_BYTES_PER_THREAD = 144 << 10 };
 
 /* Does a share of copy i. Returns false if it needs scratch and has none. */
 typedef bool fh_part_fn(const void *copies, size_t i, const fh_share *share);
 
 /* Copy i reads and writes starts[i + 1] - starts[i] bytes, and is skipped if that is 0. */
-void fh_run_copies(const void *copies, const int64_t *starts, size_t count, fh_part_fn *copy_part);
+void fh_run_copies(const void *copies, const int64_t *starts, size_t count, bool streaming,
+                   fh_part_fn *copy_part);
 
 /* What an fh_part_fn does once it has its box, which must have elements. */
 bool fh_copy_part_of_box(const fh_box *box, fh_cast cast, const fh_share *share);

@@ -1,12 +1,12 @@
 /* Copies a plan in dst's order, one line along dims[0] after another. */
 #include "copy/plan.h"
 #include "copy/walk.h"
-#include "kernels/lookahead.h"
+#include "core/cache.h"
 
 #include <string.h>
 
 /* A chunk of a line stays in the nearest cache between two passes over it. */
-enum { CHUNK_BYTES = 4096, SHORTEST_STREAM = 1024 };
+enum { CHUNK_BYTES = 4096, SHORTEST_STREAM = 1024, PREFETCH_DISTANCE = 4096 };
 
 /*
  * Collects adjacent writes, so that they leave as whole cache lines wherever one line of the plan
@@ -16,12 +16,11 @@ typedef struct {
     char *buffer;
     char *dst; /* where the buffer's first byte belongs */
     int64_t held;
-    fh_lookahead ahead;
 } outbox;
 
 static void send(const fh_mover *mover, outbox *out, int64_t bytes)
 {
-    mover->kernels->stream(out->dst, out->buffer, bytes, &out->ahead);
+    mover->kernels->stream(out->dst, out->buffer, bytes, NULL);
     out->dst += bytes;
     out->held -= bytes;
     memmove(out->buffer, out->buffer + bytes, (size_t)out->held);
@@ -40,14 +39,24 @@ static char *reserve(const fh_mover *mover, outbox *out, char *dst, int64_t byte
     return out->buffer + out->held - bytes;
 }
 
-/* While the outbox is sent, fetches elements that will soon fill it, if they lie close. */
-static void aim_lookahead(const fh_plan *plan, outbox *out, const char *src, int64_t count)
+static void prefetch(uintptr_t at, int64_t bytes)
 {
-    const fh_dim line = plan->dims[0];
-    const bool close = line.src_stride > 0 && line.src_stride <= plan->mover.src_bytes + FH_LINE;
-    out->ahead.at = (uintptr_t)src + CHUNK_BYTES;
-    out->ahead.row_end = out->ahead.at + (uintptr_t)(close ? count * line.src_stride : 0);
-    out->ahead.pace = close ? FH_UNIT_PACE * line.src_stride / line.dst_stride : 0;
+    for (const uintptr_t end = at + (uintptr_t)bytes; at < end; at += FH_LINE)
+        __builtin_prefetch((const void *)at, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* Fetches as many elements from a little further on, so that reads overlap the streamed writes. */
+static void look_ahead(const fh_plan *plan, const char *src, int64_t count)
+{
+    const int64_t step = plan->dims[0].src_stride, bytes = plan->mover.src_bytes;
+    if (step > 0 && step <= bytes + FH_LINE) {
+        prefetch((uintptr_t)src + PREFETCH_DISTANCE, count * step);
+    } else if (step != 0 && bytes >= FH_LINE) {
+        const uintptr_t first =
+            (uintptr_t)src + (uintptr_t)step * (1 + PREFETCH_DISTANCE / 2 / bytes);
+        for (int64_t i = 0; i < count; i++)
+            prefetch(first + (uintptr_t)(i * step), bytes + FH_LINE - 1);
+    }
 }
 
 static void zero_padding(const fh_plan *plan, char *dst, int64_t count)
@@ -66,13 +75,13 @@ static void copy_in_chunks(const fh_plan *plan, outbox *out, char *dst, const ch
     const fh_dim line = plan->dims[0];
     const int64_t larger = fh_max(plan->mover.dst_bytes + plan->element_padding,
                                   fh_min(line.src_stride, 2 * plan->mover.src_bytes));
-    const int64_t chunk = fh_max(1, CHUNK_BYTES / larger);
+    const int64_t chunk = fh_max(1, (out ? SHORTEST_STREAM : CHUNK_BYTES) / larger);
     for (int64_t at = 0; at < count; at += chunk) {
         const int64_t n = fh_min(chunk, count - at);
         const char *from = src + at * line.src_stride;
         char *to = dst + at * line.dst_stride;
         if (out) {
-            aim_lookahead(plan, out, from, n);
+            look_ahead(plan, from, n);
             to = reserve(&plan->mover, out, to, n * line.dst_stride);
         }
         if (plan->element_padding)
@@ -105,15 +114,35 @@ static bool can_stream(const fh_plan *plan)
     return stretch >= SHORTEST_STREAM;
 }
 
+/* Goes as far along dims[1] as left allows, stops on the last line and returns the elements. */
+static int64_t move_whole_lines(const fh_plan *plan, fh_walk *walk, int64_t left)
+{
+    const fh_dim *line = &plan->dims[0];
+    fh_dim lines = plan->dims[1];
+    lines.size -= walk->index[0];
+    if (lines.size * line->size > left)
+        lines.size = left / line->size;
+    plan->mover.kernels->move_lines(plan->dst + walk->dst, plan->src + walk->src, line, &lines,
+                                    plan->mover.dst_bytes);
+    fh_walk_skip(walk, lines.size - 1);
+    return lines.size * line->size;
+}
+
 static void copy_share(const fh_plan *plan, const fh_share *share, outbox *out)
 {
     const fh_dim line = plan->dims[0];
-    const int64_t count = fh_count_positions(plan->dims, plan->rank);
+    const int64_t count = plan->count;
     const int64_t begin = fh_unit_at(share->begin, share->whole, count);
     int64_t left = fh_unit_at(share->end, share->whole, count) - begin;
+    const bool only_moves = !out && !fh_mover_casts(&plan->mover) && !plan->element_padding &&
+                            !plan->line_padding && plan->rank > 1;
     fh_walk walk;
     fh_walk_start(&walk, plan->dims + 1, plan->rank - 1, begin ? begin / line.size : 0);
     for (int64_t at = begin ? begin % line.size : 0; left > 0; at = 0, fh_walk_on(&walk)) {
+        if (only_moves && at == 0 && left >= line.size) {
+            left -= move_whole_lines(plan, &walk, left);
+            continue;
+        }
         const int64_t n = fh_min(left, line.size - at);
         char *dst = plan->dst + walk.dst + at * line.dst_stride;
         copy_line(plan, out, dst, plan->src + walk.src + at * line.src_stride, n);

@@ -34,12 +34,15 @@ bool fh_copy_together(const fh_view *dsts, const fh_view *srcs, size_t count)
     int64_t *starts = malloc((count + 1) * sizeof *starts);
     if (!starts)
         return false;
+    fh_traffic total = {0, 0};
     starts[0] = 0;
     for (size_t i = 0; i < count; i++) {
-        const int64_t item_sizes = fh_item_size(dsts[i].dtype) + fh_item_size(srcs[i].dtype);
-        starts[i + 1] = starts[i] + fh_element_count(&dsts[i]) * item_sizes;
+        total.read += fh_view_bytes(&srcs[i]);
+        total.written += fh_view_bytes(&dsts[i]);
+        starts[i + 1] = total.read + total.written;
     }
-    fh_run_copies(&(pair_list){dsts, srcs}, starts, count, copy_part_of_pair);
+    fh_run_copies(&(pair_list){dsts, srcs}, starts, count, fh_should_stream(total),
+                  copy_part_of_pair);
     free(starts);
     return true;
 }

@@ -1,5 +1,6 @@
 #include "copy/plan.h"
 
+#include "copy/walk.h"
 #include "core/dtype.h"
 
 const char fh_zeros[FH_WIDEST_ELEMENT];
@@ -72,4 +73,5 @@ void fh_plan_box(fh_plan *plan, const fh_box *box, fh_cast cast)
         add_dim(plan, 1, item_size, plan->mover.src_bytes);
     merge_dims(plan);
     widen_element(plan);
+    plan->count = fh_count_positions(plan->dims, plan->rank);
 }

@@ -18,6 +18,7 @@ typedef struct {
     fh_mover mover;
     int64_t element_padding; /* zero bytes after each element */
     int64_t line_padding;    /* zero bytes after each run along dims[0] */
+    int64_t count;           /* of elements */
     int rank;                /* at least 1 */
     /* By rising dst_stride, none negative. Only the first may have size 1. */
     fh_dim dims[FH_MAX_RANK];
@@ -25,6 +26,12 @@ typedef struct {
 
 /* The box must have elements. */
 void fh_plan_box(fh_plan *plan, const fh_box *box, fh_cast cast);
+
+/* What the copy reads and writes in all. */
+static inline int64_t fh_plan_bytes(const fh_plan *plan)
+{
+    return plan->count * (plan->mover.dst_bytes + plan->mover.src_bytes);
+}
 
 /* Makes dims[d] run the other way. */
 static inline void fh_plan_flip(fh_plan *plan, int d)

@@ -20,10 +20,9 @@ bool fh_copy_small_matrices(fh_plan *plan, const fh_share *share)
     const int d = adjacent_in_src(plan);
     const fh_dim *across = &plan->dims[0], *down = &plan->dims[d];
     const int64_t width = across->size, height = down->size;
-    if (!fh_is_whole(share) || share->whole > MOST_BYTES || fh_mover_casts(&plan->mover) ||
+    if (!fh_is_whole(share) || fh_plan_bytes(plan) > MOST_BYTES || fh_mover_casts(&plan->mover) ||
         plan->line_padding || d == 0 || across->dst_stride != bytes ||
-        fh_max(width, height) > LONGEST_SIDE ||
-        share->whole > 2 * MOST_MATRICES * width * height * bytes)
+        fh_max(width, height) > LONGEST_SIDE || plan->count > MOST_MATRICES * width * height)
         return false;
 
     int64_t dst_offsets[LONGEST_SIDE], src_offsets[LONGEST_SIDE];

@@ -114,8 +114,8 @@ static int64_t go_to_block(const fh_axis *axis, int64_t block, side *near, side 
 static void locate(tile *at, const workshop *w, const fh_walk *walk)
 {
     const fh_tiling *t = w->tiling;
-    const int64_t column = walk->index[t->across_loop];
-    const int64_t layer = walk->index[FH_STACK_LOOP] * t->layers;
+    const int64_t column = walk->index[0];
+    const int64_t layer = walk->index[t->stack_loop] * t->layers;
     at->dst.base = w->plan->dst + walk->dst + layer * t->stack.dst_stride;
     at->src.base = (char *)w->plan->src + walk->src + layer * t->stack.src_stride;
     at->dst.offsets = w->dst_offsets;
@@ -181,7 +181,7 @@ static void stream_stretch(workshop *w, const tile *at, char *dst, const char *s
     const int64_t begin = t->skew && !at->starts_row ? fh_bytes_to_line(dst) : 0;
     if (t->skew && !at->ends_row)
         end = block_bytes + fh_bytes_to_line(dst + block_bytes);
-    w->plan->mover.kernels->stream(dst + begin, src + begin, end - begin, 1 ? &w->ahead : NULL);
+    w->plan->mover.kernels->stream(dst + begin, src + begin, end - begin, &w->ahead);
 }
 
 static void stream_rows(workshop *w, const tile *at, const passage *p)
@@ -236,10 +236,9 @@ static void copy_strip(workshop *w, const tile *at, int64_t y, int64_t height)
     const fh_rows dst = {at->dst.base, at->dst.offsets + y, t->down.group >= t->down.size, false};
     const fh_rows src = {at->src.base + y * t->down.step, at->src.offsets,
                          t->across.group >= t->across.size, false};
-    w->transpose(&(fh_tile){t->drains ? w->drain : dst,
-                            t->stages ? stage(w, at, &src, height) : src, at->width, height,
-                            at->layers, t->bytes, t->streams && !t->drains,
-                            t->looks_ahead && (!t->drains || 1) ? &w->ahead : NULL});
+    w->transpose(&(fh_tile){
+        t->drains ? w->drain : dst, t->stages ? stage(w, at, &src, height) : src, at->width, height,
+        at->layers, t->bytes, t->streams && !t->drains, t->looks_ahead ? &w->ahead : NULL});
     if (t->drains)
         drain(w, at, y, height);
 }
@@ -260,9 +259,8 @@ static void aim_lookahead(workshop *w, const tile *at, const tile *next)
     const int64_t count = (next->width - t->padding) * next->layers;
     const int64_t rows = first_stretch(&t->across, next->src.row, count) == count ? 1 : count;
     const int64_t row_bytes = next->height * t->down.step * (rows == 1 ? count : 1);
-    const int64_t streamed = t->streams && t->drains ? 1 * t->across.step : 0;
-    const int64_t work =
-        at->width * at->height * at->layers * ((streamed ? 1 : 1) * t->bytes + streamed);
+    const int64_t streamed = t->streams && t->drains ? t->across.step : 0;
+    const int64_t work = at->width * at->height * at->layers * (t->bytes + streamed);
     const bool on_lines = ((uintptr_t)next->src.base | (uint64_t)row_bytes |
                            (uint64_t)t->across.digits[0].far_stride) %
                               FH_LINE ==

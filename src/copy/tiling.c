@@ -37,7 +37,7 @@ bool fh_plan_wants_tiles(const fh_plan *plan, const fh_share *share)
     const bool transposes = nearest_in_src(plan) != 0;
     if (plan->line_padding)
         return transposes && line->size * bytes + plan->line_padding <= WIDEST_PADDED_ROW;
-    const bool few_lines = share->whole <= FEW_LINES * line->size * (bytes + plan->mover.src_bytes);
+    const bool few_lines = plan->count <= FEW_LINES * line->size;
     if (line->size < LONG_LINE && line->size * bytes < LONG_RUN / 2 && !few_lines)
         return true;
     return transposes && line->src_stride != 0 && (share->streaming || widest < FH_LINE);
@@ -178,7 +178,7 @@ static bool is_too_short(const fh_tiling *t, const fh_axis *along, const fh_axis
     return suits_vectors(t) && along->size * t->bytes < FH_LANE && !channels;
 }
 
-/* Whether the kernel can stream to dst itself, which is far faster than draining a buffer. */
+/* Whether the kernel can stream to dst itself, which is faster than draining a buffer. */
 static bool kernel_can_stream(const fh_tiling *t, int64_t alignment)
 {
     const bool half_lines =
@@ -187,9 +187,7 @@ static bool kernel_can_stream(const fh_tiling *t, int64_t alignment)
         return false;
     if (!suits_vectors(t))
         return t->bytes % FH_LANE == 0;
-    if (t->down.size * t->bytes < FH_LANE)
-        return !is_too_short(t, &t->down, &t->across);
-    return !rows_collide(&t->down, 16, 4);
+    return t->down.size * t->bytes >= FH_LANE && !rows_collide(&t->down, 16, 1);
 }
 
 static void choose_passes(fh_tiling *t, const fh_plan *plan, const fh_share *share,
@@ -206,8 +204,8 @@ static void choose_passes(fh_tiling *t, const fh_plan *plan, const fh_share *sha
     t->looks_ahead = share->streaming && (!src_steps || t->down.step <= FH_LINE);
     t->stages =
         t->casts_first || t->padding || src_steps || is_too_short(t, &t->down, &t->across) ||
-        (share->whole > SMALL_JOB && suits_vectors(t) && t->down.size * t->bytes > FH_LANE * 2 &&
-         rows_collide(&t->across, FH_LINE / t->bytes, 8));
+        (fh_plan_bytes(plan) > SMALL_JOB && suits_vectors(t) &&
+         t->down.size * t->bytes > FH_LANE * 2 && rows_collide(&t->across, FH_LINE / t->bytes, 8));
     t->drains = t->casts_last || dst_steps || is_too_short(t, &t->across, &t->down) ||
                 (t->streams && !kernel_can_stream(t, alignment));
 }
@@ -285,20 +283,32 @@ static void settle_group(fh_axis *rows, const fh_axis *along, bool whole, int64_
         rows->group *= layers;
 }
 
-/* Cached writes want dst in order. Streamed ones cost the same anywhere, so then src goes first. */
-static void order_loops(fh_tiling *t, const dim_pool *pool)
+static int add_loop(fh_tiling *t, fh_dim loop)
 {
-    t->across_loop = t->streams;
-    t->down_loop = !t->across_loop;
-    t->loops[t->across_loop] = (fh_dim){t->across.blocks, 0, 0};
-    t->loops[t->down_loop] = (fh_dim){t->down.blocks, 0, 0};
-    t->loops[FH_STACK_LOOP] =
-        (fh_dim){t->layers == t->stack.size ? 1 : fh_divide_up(t->stack.size, t->layers), 0, 0};
-    t->loop_count = FH_STACK_LOOP + 1;
-    for (int d = 0; d < pool->plan->rank; d++) {
+    t->loops[t->loop_count] = loop;
+    return t->loop_count++;
+}
+
+/* Adds the dimensions that are still free and step through dst by less than limit. */
+static void add_free_loops(fh_tiling *t, dim_pool *pool, int64_t limit)
+{
+    for (int d = 0; d < pool->plan->rank && pool->plan->dims[d].dst_stride < limit; d++) {
         if (!(pool->taken >> d & 1))
-            t->loops[t->loop_count++] = pool->plan->dims[d];
+            add_loop(t, pool->plan->dims[d]);
+        pool->taken |= UINT64_C(1) << d;
     }
+}
+
+/* Tiles go in dst's order, which also keeps threads out of each other's cache lines. */
+static void order_loops(fh_tiling *t, dim_pool *pool)
+{
+    t->loop_count = 0;
+    add_loop(t, (fh_dim){t->across.blocks, 0, 0});
+    if (t->down.blocks > 1)
+        add_free_loops(t, pool, t->down.digits[t->down.digit_count - 1].far_stride);
+    t->down_loop = add_loop(t, (fh_dim){t->down.blocks, 0, 0});
+    t->stack_loop = add_loop(t, (fh_dim){fh_divide_up(t->stack.size, t->layers), 0, 0});
+    add_free_loops(t, pool, INT64_MAX);
 }
 
 void fh_choose_tiling(fh_tiling *t, fh_plan *plan, const fh_share *share)
@@ -319,7 +329,7 @@ void fh_choose_tiling(fh_tiling *t, fh_plan *plan, const fh_share *share)
     const int64_t alignment = share->streaming ? row_alignment(t, plan) : 1;
     choose_passes(t, plan, share, alignment);
     choose_blocks(t, alignment == FH_LINE,
-                  !fh_is_whole(share) ? fh_max(2048, share->whole / 64) : 1 << 20);
+                  !fh_is_whole(share) ? fh_max(2048, fh_plan_bytes(plan) / 64) : 1 << 20);
     const bool ends_on_lines =
         alignment == FH_LINE && t->across.block * t->across.step % FH_LINE == 0;
     t->skew = t->streams && t->across.blocks > 1 && !ends_on_lines

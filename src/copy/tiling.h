@@ -41,12 +41,10 @@ typedef struct {
     int64_t strip; /* rows of dst that go through the buffers together */
     int64_t skew;  /* elements past its block that a tile needs, to end each row on a cache line */
 
-    /* Over the tiles, fastest first. The first three count blocks and have no strides. */
+    /* Over the tiles, starting with across. The three that count blocks have no strides. */
     fh_dim loops[FH_MAX_RANK + 2];
-    int loop_count, across_loop, down_loop;
+    int loop_count, down_loop, stack_loop;
 } fh_tiling;
-
-enum { FH_STACK_LOOP = 2 };
 
 /* May flip a dimension of the plan. The result does not depend on the instruction set. */
 void fh_choose_tiling(fh_tiling *tiling, fh_plan *plan, const fh_share *share);

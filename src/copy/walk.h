@@ -32,6 +32,14 @@ static inline void fh_walk_start(fh_walk *walk, const fh_dim *dims, int rank, in
     }
 }
 
+/* Takes steps that stay within the first dimension. */
+static inline void fh_walk_skip(fh_walk *walk, int64_t steps)
+{
+    walk->index[0] += steps;
+    walk->dst += steps * walk->dims[0].dst_stride;
+    walk->src += steps * walk->dims[0].src_stride;
+}
+
 /* Returns false after the last position. */
 static inline bool fh_walk_on(fh_walk *walk)
 {

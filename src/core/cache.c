@@ -1,5 +1,7 @@
 #include "core/cache.h"
 
+#include "core/arithmetic.h"
+
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -37,12 +39,14 @@ static int64_t last_level_cache(void)
     return USUAL_CACHE;
 }
 
-bool fh_should_stream(int64_t bytes)
+/* Cached writes stay ahead of streamed ones until well after they have begun to miss. */
+bool fh_should_stream(fh_traffic traffic)
 {
+    const int64_t bytes = traffic.read + fh_divide_up(traffic.written, 3);
     if (streaming_threshold == 0) {
         if (bytes < SMALLEST_CACHE / 2)
             return false;
-        streaming_threshold = last_level_cache() / 4 * 3;
+        streaming_threshold = last_level_cache();
     }
     return bytes >= streaming_threshold;
 }

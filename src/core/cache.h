@@ -12,10 +12,15 @@ static inline int64_t fh_bytes_to_line(const void *at)
     return (int64_t)(-(uintptr_t)at % FH_LINE);
 }
 
-/* Whether a job that reads and writes this many bytes in all should write around the caches. */
-bool fh_should_stream(int64_t bytes);
+/* The bytes that a job moves. */
+typedef struct {
+    int64_t read, written;
+} fh_traffic;
 
-/* Makes jobs of at least this many bytes stream, so that small tests can. 0 restores the host's. */
+/* Whether the job should write around the caches. */
+bool fh_should_stream(fh_traffic traffic);
+
+/* Pretends that the cache has this size, so that small tests can stream. 0 restores the host's. */
 void fh_set_streaming_threshold(int64_t bytes);
 
 /*

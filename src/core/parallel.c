@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 /* A grain is worth a thread, but it takes several to be worth cutting a thread's share again. */
-enum { MAX_SEATS = 128, PIECES_PER_SEAT = 8, GRAINS_PER_PIECE = 8 };
+enum { MAX_SEATS = 128, PIECES_PER_SEAT = 8, GRAINS_PER_PIECE = 32 };
 
 static const fh_thread_pool *_Atomic application_pool;
 static atomic_int own_thread_count;
@@ -53,6 +53,16 @@ static void work_from_range(int64_t begin, int64_t end, void *context)
         work_from_seat((int)begin, context);
 }
 
+/* A pool comes for every seat, so a short job can spare its threads the traffic of claiming. */
+static void work_on_own_pieces(int64_t begin, int64_t end, void *context)
+{
+    const shared_job *s = context;
+    const bool was_serial = serial;
+    serial = true;
+    s->work(share(s->count, s->pieces, (int)begin), share(s->count, s->pieces, (int)end), s->job);
+    serial = was_serial;
+}
+
 static int usable_cpus(void)
 {
     cpu_set_t cpus[8]; /* room for the largest mask that Linux can be built with */
@@ -84,7 +94,7 @@ static void share_out(int64_t count, int64_t most_pieces, fh_range_fn *work, voi
     const int pieces = seats * (per_seat < PIECES_PER_SEAT ? (int)per_seat : PIECES_PER_SEAT);
     shared_job shared = {work, job, count, seats, pieces, {0}};
     if (pool)
-        pool->run(seats, work_from_range, &shared);
+        pool->run(seats, pieces == seats ? work_on_own_pieces : work_from_range, &shared);
     else
         fh_run_with_workers(seats, work_from_seat, &shared);
 }

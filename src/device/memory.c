@@ -168,9 +168,8 @@ static fh_piece *allocate(int device, int64_t bytes)
     memory_pool *pool = lock_pool(device);
     fh_piece *piece = take_piece(pool, device, bytes);
     if (piece) {
-        piece->block = (fh_block){piece->block.data, bytes, device, NULL};
+        piece->block = (fh_block){piece->block.data, bytes, device, false, NULL};
         piece->is_live = true;
-        piece->is_blocked = false;
         piece->holders = 1;
         piece->streams = 0;
         count_up(&pool->stats.allocations, 1);
@@ -344,7 +343,7 @@ fh_status fh_block_describe(const fh_block *block, const fh_layout *layout, fh_e
     memmove(&piece->layout, layout,
             offsetof(fh_layout, shape) + (size_t)layout->rank * sizeof layout->shape[0]);
     piece->block.layout = &piece->layout;
-    piece->is_blocked = fh_layout_is_blocked(layout);
+    piece->block.is_blocked = fh_layout_is_blocked(layout);
     return FH_OK;
 }
 

@@ -29,7 +29,6 @@ struct fh_piece {
     fh_piece *previous, *next; /* in its bin, while it is free */
     bool is_free;
     bool is_live;     /* between fh_malloc and fh_free */
-    bool is_blocked;  /* its layout is */
     int32_t holders;  /* the owner, and queued work */
     uint64_t streams; /* a bit for each id given to fh_block_record_stream */
     fh_stream home;   /* this and the next two are the sanitizer's */

@@ -52,7 +52,7 @@ static fh_status take_turns(uint32_t devices, fh_error *err)
 
 static bool is_blocked(const fh_piece *piece)
 {
-    return piece && piece->is_blocked;
+    return piece && piece->block.is_blocked;
 }
 
 static fh_tensor tensor_of(const fh_view *view, const fh_piece *piece)

@@ -126,7 +126,10 @@ CAST(i64_from_i32, i64, i32, x)
 CAST(i64_from_u32, u64, u32, x)
 
 /* A float32 beyond int32 is a multiple of 256. */
-NARROW(i8_from_f32, u8, f32, (int32_t)(__builtin_fabsf(x) < 0x1p31F ? x : 0) & 0xff)
+DEFINE(i8_from_f32, u8, f32,
+       u32 words[BLOCK];
+       truncate_to_words(words, in);
+       i8_from_32_block(out, words);)
 MOSTLY_INT32(i16_from_f32, u16, f32, float_misfit(x), truncate_to_int64(x))
 MOSTLY_INT32(i32_from_f32, u32, f32, float_misfit(x), truncate_to_int64(x))
 MOSTLY_INT32(i64_from_f32, i64, f32, float_misfit(x), truncate_to_int64(x))

@@ -34,23 +34,21 @@ INLINE void copy_element(char *dst, const char *src, int64_t bytes, size_class k
         copy_piece(dst + bytes - kind.piece, src + bytes - kind.piece, kind.piece);
 }
 
+/* clang-format off */
 #define SIZE_CLASS(bytes, piece, call, ...)                                                        \
-    (bytes) == (piece) ? call(__VA_ARGS__, (piece), (size_class){(piece), ONE_PIECE})              \
-                       : (bytes) < 2 * (piece)                                                     \
-        ? call(__VA_ARGS__, (bytes), (size_class){(piece), TWO_PIECES})
+    (bytes) == (piece)      ? call(__VA_ARGS__, (piece), (size_class){(piece), ONE_PIECE}) :       \
+    (bytes) < 2 * (piece)   ? call(__VA_ARGS__, (bytes), (size_class){(piece), TWO_PIECES})
 
 /* Does call(..., bytes, kind), where kind is a constant that suits bytes. */
-#define WITH_SIZE_CLASS(bytes, call, ...)                                                                                                      \
-    (SIZE_CLASS(bytes, 1, call, __VA_ARGS__) : SIZE_CLASS(bytes, 2, call, __VA_ARGS__) : SIZE_CLASS(bytes, 4, call, __VA_ARGS__) : SIZE_CLASS( \
-        bytes, 8, call,                                                                                                                        \
-        __VA_ARGS__) : SIZE_CLASS(bytes, 16, call,                                                                                             \
-                                  __VA_ARGS__) : SIZE_CLASS(bytes, 32, call,                                                                   \
-                                                            __VA_ARGS__) : SIZE_CLASS(bytes, 64,                                               \
-                                                                                      call,                                                    \
-                                                                                      __VA_ARGS__) : call(__VA_ARGS__,                         \
-                                                                                                          (bytes),                             \
-                                                                                                          (size_class){                        \
-                                                                                                              64,                              \
-                                                                                                              MANY_PIECES}))
+#define WITH_SIZE_CLASS(bytes, call, ...)                                                          \
+    (SIZE_CLASS(bytes, 1, call, __VA_ARGS__) :                                                     \
+     SIZE_CLASS(bytes, 2, call, __VA_ARGS__) :                                                     \
+     SIZE_CLASS(bytes, 4, call, __VA_ARGS__) :                                                     \
+     SIZE_CLASS(bytes, 8, call, __VA_ARGS__) :                                                     \
+     SIZE_CLASS(bytes, 16, call, __VA_ARGS__) :                                                    \
+     SIZE_CLASS(bytes, 32, call, __VA_ARGS__) :                                                    \
+     SIZE_CLASS(bytes, 64, call, __VA_ARGS__) :                                                    \
+     call(__VA_ARGS__, (bytes), (size_class){64, MANY_PIECES}))
+/* clang-format on */
 
 #endif

@@ -34,16 +34,33 @@ INLINE void fill(char *dst, const char *src, int64_t count, int size)
     char *last = dst + count * size - VECTOR;
     store(dst, v);
     /* Aligned from here on, if that is a whole number of elements away. */
-    for (dst += VECTOR - (uintptr_t)dst % VECTOR / size * size; dst < last; dst += VECTOR)
+    dst += VECTOR - (uintptr_t)dst % VECTOR / size * size;
+    for (; dst + VECTOR < last; dst += 2 * VECTOR)
+        store(dst, v), store(dst + VECTOR, v);
+    if (dst < last)
         store(dst, v);
     store(last, v);
 }
 
-/* The compiler turns this into vector shuffles. */
-INLINE void reverse(char *restrict dst, const char *restrict src, int64_t count, int size)
+/* With a small constant step, in elements, the compiler turns this into vector shuffles. */
+#define DEFINE_PICK(name, Item)                                                                    \
+    INLINE void name(void *restrict dst, const void *restrict src, int step, int64_t count)        \
+    {                                                                                              \
+        for (int64_t i = 0; i < count; i++)                                                        \
+            ((Item *)dst)[i] = ((const Item *)src)[i * step];                                      \
+    }
+
+DEFINE_PICK(pick_1, u8)
+DEFINE_PICK(pick_2, u16)
+DEFINE_PICK(pick_4, u32)
+DEFINE_PICK(pick_8, u64)
+
+INLINE void pick(char *dst, const char *src, int step, int64_t count, int size)
 {
-    for (int64_t i = 0; i < count; i++)
-        memcpy(dst + i * size, src - i * size, (size_t)size);
+    size == 1   ? pick_1(dst, src, step, count)
+    : size == 2 ? pick_2(dst, src, step, count)
+    : size == 4 ? pick_4(dst, src, step, count)
+                : pick_8(dst, src, step, count);
 }
 
 /* Stores are scarcer than loads, so small elements are put together first. */
@@ -64,32 +81,67 @@ INLINE void gather(char *dst, const char *src, int64_t step, int64_t count, int 
         memcpy(dst, src, (size_t)size);
 }
 
-INLINE void move_to_dense(char *dst, const char *src, int64_t step, int64_t count, int size)
+/* Does the statement for each line, with the choice of kernel outside the loop. */
+#define FOR_LINES(lines)                                                                           \
+    for (int64_t left = (lines).size; left > 0;                                                    \
+         left--, dst += (lines).dst_stride, src += (lines).src_stride)
+
+INLINE void move_to_dense(char *dst, const char *src, fh_dim line, fh_dim lines, int size)
 {
+    const int64_t step = line.src_stride, count = line.size;
+    const bool is_long = count * size >= 2 * VECTOR;
+    /* clang-format off */
     if (step == 0 && count * size >= VECTOR)
-        fill(dst, src, count, size);
+        FOR_LINES(lines) fill(dst, src, count, size);
     else if (step == -size)
-        reverse(dst, src, count, size);
+        FOR_LINES(lines) pick(dst, src, -1, count, size);
+    else if (step == 2 * size && is_long)
+        FOR_LINES(lines) pick(dst, src, 2, count, size);
+    else if (step == 3 * size && is_long && size < 4)
+        FOR_LINES(lines) pick(dst, src, 3, count, size);
+    else if (step == 4 * size && is_long && size < 4)
+        FOR_LINES(lines) pick(dst, src, 4, count, size);
     else
-        gather(dst, src, step, count, size);
+        FOR_LINES(lines) gather(dst, src, step, count, size);
+    /* clang-format on */
+}
+
+INLINE void move_each_line(char *dst, const char *src, fh_dim line, fh_dim lines, int64_t bytes,
+                           size_class kind)
+{
+    FOR_LINES(lines)
+    move_each(dst, line.dst_stride, src, line.src_stride, line.size, bytes, kind);
+}
+
+INLINE void move_any(char *dst, const char *src, fh_dim line, fh_dim lines, int64_t bytes)
+{
+    const bool long_and_dense = line.dst_stride == bytes && line.size >= FEW;
+    if (line.dst_stride == bytes && line.src_stride == bytes) {
+        FOR_LINES(lines)
+        memcpy(dst, src, (size_t)(line.size * bytes));
+    } else if (long_and_dense && bytes == 1) {
+        move_to_dense(dst, src, line, lines, 1);
+    } else if (long_and_dense && bytes == 2) {
+        move_to_dense(dst, src, line, lines, 2);
+    } else if (long_and_dense && bytes == 4) {
+        move_to_dense(dst, src, line, lines, 4);
+    } else if (long_and_dense && bytes == 8) {
+        move_to_dense(dst, src, line, lines, 8);
+    } else {
+        WITH_SIZE_CLASS(bytes, move_each_line, dst, src, line, lines);
+    }
 }
 
 static void move(char *dst, int64_t dst_step, const char *src, int64_t src_step, int64_t count,
                  int64_t bytes)
 {
-    const bool long_and_dense = dst_step == bytes && count >= FEW;
-    if (dst_step == bytes && src_step == bytes)
-        memcpy(dst, src, (size_t)(count * bytes));
-    else if (long_and_dense && bytes == 1)
-        move_to_dense(dst, src, src_step, count, 1);
-    else if (long_and_dense && bytes == 2)
-        move_to_dense(dst, src, src_step, count, 2);
-    else if (long_and_dense && bytes == 4)
-        move_to_dense(dst, src, src_step, count, 4);
-    else if (long_and_dense && bytes == 8)
-        move_to_dense(dst, src, src_step, count, 8);
-    else
-        WITH_SIZE_CLASS(bytes, move_each, dst, dst_step, src, src_step, count);
+    move_any(dst, src, (fh_dim){count, dst_step, src_step}, (fh_dim){1, 0, 0}, bytes);
+}
+
+static void move_lines(char *dst, const char *src, const fh_dim *line, const fh_dim *lines,
+                       int64_t bytes)
+{
+    move_any(dst, src, *line, *lines, bytes);
 }
 
 INLINE void move_each_row(char *dst, const int64_t *dst_rows, const char *src,
@@ -127,4 +179,4 @@ static void stream(char *dst, const char *src, int64_t bytes, fh_lookahead *ahea
         memcpy(dst + at, src + at, (size_t)(bytes - at));
 }
 
-const fh_move_kernels FH_ISA_SYMBOL(fh_move_kernels) = {move, move_rows, stream};
+const fh_move_kernels FH_ISA_SYMBOL(fh_move_kernels) = {move, move_lines, move_rows, stream};

@@ -52,6 +52,38 @@ INLINE void unshuffle(deck *d, int count, int columns, int size)
     }
 }
 
+/* Rows, counted from some element of a tile. */
+typedef struct {
+    char *base;
+    const int64_t *offsets;
+} corner;
+
+/*
+ * Hides where the two pointers come from. Otherwise GCC works out each row's place in the list of
+ * offsets before the loop, runs out of registers, and loads three times for every lane.
+ */
+INLINE corner corner_of(const fh_rows *rows, int64_t row, int64_t bytes_along)
+{
+    corner c = {rows->base + bytes_along, rows->offsets + row};
+    __asm__("" : "+r"(c.base), "+r"(c.offsets));
+    return c;
+}
+
+INLINE corner dst_corner(const fh_tile *t, int64_t x, int64_t y, int64_t size)
+{
+    return corner_of(&t->dst, y, x * size);
+}
+
+INLINE corner src_corner(const fh_tile *t, int64_t x, int64_t y, int64_t size)
+{
+    return corner_of(&t->src, x, y * size);
+}
+
+INLINE char *row_of(corner c, int64_t row)
+{
+    return c.base + c.offsets[row];
+}
+
 INLINE char *dst_at(const fh_tile *t, int64_t x, int64_t y, int64_t size)
 {
     return t->dst.base + x * size + t->dst.offsets[y];
@@ -77,38 +109,49 @@ INLINE void put(const fh_tile *t, char *at, vector v, int lanes)
 INLINE void read_wide_block(deck *d, const fh_tile *t, int64_t x, int64_t y, int lanes, int size)
 {
     const int side = LANE / size;
+    const corner from = src_corner(t, x, y, size);
     UNROLL
     for (int i = 0; i < side; i++) {
         const char *at[LANES];
         UNROLL
         for (int k = 0; k < lanes; k++)
-            at[k] = src_at(t, x + k * side + i, y, size);
+            at[k] = row_of(from, k * side + i);
         d->cards[i] = load_lanes(at, lanes);
     }
     shuffle(d, side, side, size);
 }
 
-/* Goes down a column of dst that is parts vectors wide, and finishes each row before the next. */
+/* Writes the block's rows from first on, parts vectors wide, finishing each before the next. */
+INLINE void transpose_block(const fh_tile *t, int64_t x, int64_t y, int first, int parts, int lanes,
+                            int size)
+{
+    const int side = LANE / size;
+    look_ahead(t, parts * lanes * LANE * (side - first));
+    deck d[FH_LINE / VECTOR];
+    UNROLL
+    for (int part = 0; part < parts; part++)
+        read_wide_block(&d[part], t, x + part * lanes * side, y, lanes, size);
+    const corner rows = dst_corner(t, x, y, size);
+    UNROLL
+    for (int i = first; i < side; i++) {
+        if (parts * lanes * LANE < FH_LINE && i >= t->height)
+            break;
+        char *to = row_of(rows, i);
+        UNROLL
+        for (int part = 0; part < parts; part++)
+            put(t, to + part * lanes * LANE, d[part].cards[i], lanes);
+    }
+}
+
+/* An odd square, such as a 3x3 filter, leaves one row over. That takes far fewer shuffles. */
 INLINE void transpose_column(const fh_tile *t, int64_t x, int parts, int lanes, int size)
 {
     const int side = LANE / size;
-    FOR_BLOCKS(y, t->height, side)
-    {
-        look_ahead(t, parts * lanes * LANE * side);
-        deck d[FH_LINE / VECTOR];
-        UNROLL
-        for (int part = 0; part < parts; part++)
-            read_wide_block(&d[part], t, x + part * lanes * side, y, lanes, size);
-        UNROLL
-        for (int i = 0; i < side; i++) {
-            if (parts * lanes * LANE < FH_LINE && i >= t->height)
-                break;
-            char *to = dst_at(t, x, y + i, size);
-            UNROLL
-            for (int part = 0; part < parts; part++)
-                put(t, to + part * lanes * LANE, d[part].cards[i], lanes);
-        }
-    }
+    const bool one_over = t->height > side && t->height % side == 1;
+    FOR_BLOCKS(y, t->height - one_over, side)
+    transpose_block(t, x, y, 0, parts, lanes, size);
+    if (one_over)
+        transpose_block(t, x, t->height - side, side - 1, parts, lanes, size);
 }
 
 /* Does the columns from x on. */
@@ -127,16 +170,17 @@ INLINE void transpose_tall(const fh_tile *t, int size)
         look_ahead(t, t->width * VECTOR);
         FOR_BLOCKS(x, t->width, side)
         {
+            const corner from = src_corner(t, x, y, size), to = dst_corner(t, x, y, size);
             deck d;
             UNROLL
             for (int i = 0; i < side; i++)
-                d.cards[i] = load(src_at(t, x + i, y, size));
+                d.cards[i] = load(row_of(from, i));
             shuffle(&d, side, side, size);
             UNROLL
             for (int k = 0; k < LANES; k++) {
                 UNROLL
                 for (int i = 0; i < side; i++)
-                    store_lane(dst_at(t, x, y + k * side + i, size), d.cards[i], k);
+                    store_lane(row_of(to, k * side + i), d.cards[i], k);
             }
         }
     }
@@ -168,9 +212,8 @@ INLINE void split(const fh_tile *t, int channels, int size)
         }
         shuffle(&d, run * channels, run * LANE / size, size);
         UNROLL
-        for (int i = 0; i < run * channels; i++) {
-            put(t, dst_at(t, x, i / run, size) + i % run * VECTOR, d.cards[i], LANES);
-        }
+        for (int i = 0; i < run * channels; i++)
+            store(dst_at(t, x, i / run, size) + i % run * VECTOR, d.cards[i]);
     }
 }
 

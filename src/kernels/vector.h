@@ -21,6 +21,19 @@
 
 enum { VECTOR = FH_VECTOR_BYTES, LANE = 16, LANES = VECTOR / LANE };
 
+/* Items at any address, in memory of any type. */
+#define ANYWHERE __attribute__((aligned(1), may_alias))
+typedef ANYWHERE int8_t i8;
+typedef ANYWHERE uint8_t u8;
+typedef ANYWHERE int16_t i16;
+typedef ANYWHERE uint16_t u16;
+typedef ANYWHERE int32_t i32;
+typedef ANYWHERE uint32_t u32;
+typedef ANYWHERE int64_t i64;
+typedef ANYWHERE uint64_t u64;
+typedef ANYWHERE float f32;
+typedef ANYWHERE double f64;
+
 typedef uint8_t vector __attribute__((vector_size(VECTOR)));
 typedef uint16_t vector16 __attribute__((vector_size(VECTOR)));
 typedef uint32_t vector32 __attribute__((vector_size(VECTOR)));

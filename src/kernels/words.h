@@ -8,18 +8,6 @@
 #include "kernels/cast.h"
 #include "kernels/small_float.h"
 
-#define ANYWHERE __attribute__((aligned(1), may_alias))
-typedef ANYWHERE int8_t i8;
-typedef ANYWHERE uint8_t u8;
-typedef ANYWHERE int16_t i16;
-typedef ANYWHERE uint16_t u16;
-typedef ANYWHERE int32_t i32;
-typedef ANYWHERE uint32_t u32;
-typedef ANYWHERE int64_t i64;
-typedef ANYWHERE uint64_t u64;
-typedef ANYWHERE float f32;
-typedef ANYWHERE double f64;
-
 enum { BLOCK = FH_CAST_BLOCK };
 
 /* Extends integers of 1, 2 or 4 bytes. */
@@ -74,6 +62,20 @@ INLINE void write_words(void *restrict out, const u32 *restrict words, int size)
         else
             ((u32 *)out)[i] = words[i];
     }
+}
+
+/* Truncates. Where that does not fit in 32 bits, only the lowest byte is defined: it is 0. */
+INLINE void truncate_to_words(u32 *restrict words, const f32 *restrict in)
+{
+#if FH_VECTOR_BYTES == 32
+    UNROLL
+    for (int i = 0; i < BLOCK; i += 8)
+        _mm256_storeu_si256((void *)(words + i),
+                            _mm256_cvttps_epi32(_mm256_loadu_ps((const void *)(in + i))));
+#else
+    for (int i = 0; i < BLOCK; i++)
+        words[i] = (uint32_t)(int32_t)(__builtin_fabsf(in[i]) < 0x1p31F ? in[i] : 0);
+#endif
 }
 
 #if defined(__F16C__)
