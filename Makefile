@@ -6,7 +6,8 @@ COMMA := ,
 TIDY := xargs -P $(shell nproc) -n 1 clang-tidy --quiet
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp')
 
-.PHONY: bench build demo format fuzz lint test test-aarch64 test-c test-python test-sanitizers test-slow
+.PHONY: bench build demo format fuzz lint test test-aarch64 test-c test-python test-sanitizers \
+    test-slow test-wide-vectors
 
 .venv/.build: requirements-build.txt
 	$(PYTHON) -m venv .venv
@@ -35,7 +36,7 @@ test: lint test-c test-python
 define c_tests
 	cmake -S . -B build/$(1) -G Ninja -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=ON $(2)
 	cmake --build build/$(1)
-	ctest --test-dir build/$(1) --output-on-failure
+	ctest --test-dir build/$(1) --output-on-failure --parallel $(shell nproc)
 endef
 
 test-c: .venv/.build
@@ -45,6 +46,10 @@ test-sanitizers: .venv/.build
 	$(call c_tests,asan,-DFOOTHILL_SANITIZE=address$(COMMA)undefined)
 	$(call c_tests,tsan,-DFOOTHILL_SANITIZE=thread)
 
+# The AVX-512 level's logic, on a host that has only AVX2.
+test-wide-vectors: .venv/.build
+	$(call c_tests,wide,-DFOOTHILL_EMULATE_AVX512=ON)
+
 # Needs Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user.
 test-aarch64: .venv/.build
 	$(call c_tests,aarch64,--toolchain cmake/aarch64-qemu.cmake)
@@ -52,7 +57,7 @@ test-aarch64: .venv/.build
 test-python: build .venv/.dev
 	.venv/bin/python -m pytest
 
-# Every OpInfo sample, every float32 cast, and each way of installing.
+# Every OpInfo sample, every float32 cast, huge tensors, real checkpoints and each way of installing.
 test-slow: build .venv/.dev
 	FOOTHILL_TEST_SAMPLES=0 .venv/bin/python -m pytest tests/device/test_opinfo.py
 	.venv/bin/python -m pytest -m slow

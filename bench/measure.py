@@ -1,6 +1,7 @@
 """Checks the contenders of one case, then times them in turns."""
 
 import math
+import statistics
 import time
 import timeit
 from collections.abc import Callable, Iterable
@@ -90,26 +91,32 @@ def checked(case: Case, contenders: Iterable[Contender]) -> list[Contender]:
     return right
 
 
+def take_turn(timer: Timer, settings: Settings) -> float:
+    if settings.pause:
+        time.sleep(settings.pause)
+    # The first call wakes the threads.
+    seconds = timer(1)
+    if seconds >= LONG_JOB_SECONDS:
+        return seconds
+    calls = math.ceil(TURN_SECONDS / max(seconds, 1e-8))
+    # The first batch pushes the last contender's memory out of the caches.
+    calls = math.ceil(TURN_SECONDS * calls / max(timer(calls), 1e-8))
+    return timer(calls) / calls
+
+
 def measure(case: Case, settings: Settings) -> Result:
     contenders = checked(case, case.contenders(settings))
-    best = [math.inf] * len(contenders)
-    for turn in range(settings.rounds):
-        for index, contender in enumerate(contenders):
-            is_long = LONG_JOB_SECONDS < best[index] < math.inf
-            if is_long and turn >= 2 and case.limit is None:
-                continue
-            if settings.pause:
-                time.sleep(settings.pause)
-            # The first call warms the caches and wakes the threads.
-            seconds = contender.timer(1)
-            if seconds < LONG_JOB_SECONDS:
-                calls = math.ceil(TURN_SECONDS / max(min(best[index], seconds), 1e-8))
-                # One call may not have pushed the last contender's memory out of the caches.
-                seconds = min(contender.timer(calls), contender.timer(calls)) / calls
-            best[index] = min(best[index], seconds)
+    # A program's page faults come and go, so its best step is not a typical one.
+    is_program = case.limit is not None
+    summarise = statistics.median if is_program else min
+    turns: list[list[float]] = [[] for _ in contenders]
+    for _ in range(settings.rounds * (3 if is_program else 1)):
+        for contender, times in zip(contenders, turns, strict=True):
+            if is_program or len(times) < 2 or min(times) < LONG_JOB_SECONDS:
+                times.append(take_turn(contender.timer, settings))
     fastest: dict[str, float] = {}
-    for contender, seconds in zip(contenders, best, strict=True):
-        fastest[contender.name] = min(seconds, fastest.get(contender.name, math.inf))
+    for contender, times in zip(contenders, turns, strict=True):
+        fastest[contender.name] = min(summarise(times), fastest.get(contender.name, math.inf))
     # Beating oneDNN's reference code, which it runs where it has no kernel, would prove nothing.
     if "oneDNN" in fastest and fastest["oneDNN"] > 4 * fastest["PyTorch"]:
         del fastest["oneDNN"]

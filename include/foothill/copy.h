@@ -9,9 +9,9 @@ FH_BEGIN_DECLS
 /**
  * Copies src into dst, converting each element to dst's dtype.
  *
- * src broadcasts to dst's shape, as in NumPy. No byte outside the two views is touched.
- * If they overlap, the result is as if src had been read first; only then is a
- * temporary of src's size needed.
+ * src broadcasts to dst's shape, as in NumPy. No byte outside dst is written, and none
+ * before src's lowest element or after its highest is read. If the views overlap, the result
+ * is as if src had been read first; only then is a temporary of src's size needed.
  *
  * Casts equal PyTorch's on the CPU bit for bit, except that any NaN may stand for a NaN.
  * A float becomes an integer by truncation to int64, which then wraps to the

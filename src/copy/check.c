@@ -38,15 +38,15 @@ __attribute__((cold, noinline)) static fh_status refuse_shapes(const fh_view *ds
                    fh_describe_shape(dst->rank, dst->shape).text);
 }
 
-fh_status fh_measure_copy(const fh_view *dst, const fh_view *src, fh_footprint *footprint,
+fh_status fh_measure_copy(const fh_view *dst, const fh_view *src, fh_copy_extent *extent,
                           fh_error *err)
 {
-    FH_TRY(fh_check_view(dst, "dst", &footprint->dst_count, &footprint->dst, err));
-    FH_TRY(fh_check_view(src, "src", &footprint->src_count, &footprint->src, err));
+    FH_TRY(fh_check_view(dst, "dst", &extent->dst_count, &extent->dst, err));
+    FH_TRY(fh_check_view(src, "src", &extent->src_count, &extent->src, err));
     FH_TRY(fh_check_cast(fh_cast_between(dst, src), err));
     if (!broadcasts(dst, src))
         return refuse_shapes(dst, src, err);
-    for (int32_t d = 0; footprint->dst_count > 0 && dst->strides && d < dst->rank; d++) {
+    for (int32_t d = 0; extent->dst_count > 0 && dst->strides && d < dst->rank; d++) {
         if (dst->strides[d] == 0 && dst->shape[d] > 1)
             return FH_FAIL(err, FH_ERR_OVERLAP,
                            "dst overlaps itself: dimension %d has size %" PRId64 " and stride 0", d,
@@ -57,8 +57,8 @@ fh_status fh_measure_copy(const fh_view *dst, const fh_view *src, fh_footprint *
 
 fh_status fh_check_copy(const fh_view *dst, const fh_view *src, fh_error *err)
 {
-    fh_footprint footprint;
-    return fh_measure_copy(dst, src, &footprint, err);
+    fh_copy_extent extent;
+    return fh_measure_copy(dst, src, &extent, err);
 }
 
 fh_status fh_count_parts(const fh_view *parts, size_t count, int64_t *total, fh_error *err)

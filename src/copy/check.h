@@ -15,11 +15,11 @@ FH_NODISCARD fh_status fh_check_copy(const fh_view *dst, const fh_view *src, fh_
 typedef struct {
     int64_t dst_count, src_count;
     fh_span dst, src;
-} fh_footprint;
+} fh_copy_extent;
 
 /* fh_check_copy, keeping what it found out. */
 FH_NODISCARD fh_status fh_measure_copy(const fh_view *dst, const fh_view *src,
-                                       fh_footprint *footprint, fh_error *err);
+                                       fh_copy_extent *extent, fh_error *err);
 
 /* Checks the parts' shapes alone, and adds up their elements. */
 FH_NODISCARD fh_status fh_count_parts(const fh_view *parts, size_t count, int64_t *total,

@@ -20,11 +20,11 @@ static bool changes_nothing(const fh_view *dst, const fh_view *src)
     return true;
 }
 
-int64_t fh_staging_bytes(const fh_view *dst, const fh_view *src, const fh_footprint *footprint)
+int64_t fh_staging_bytes(const fh_view *dst, const fh_view *src, const fh_copy_extent *extent)
 {
-    const bool overlap = fh_spans_meet(footprint->dst, footprint->src) &&
-                         !changes_nothing(dst, src) && fh_views_overlap(dst, src);
-    return overlap ? footprint->src_count * fh_item_size(src->dtype) : 0;
+    const bool overlap = fh_spans_meet(extent->dst, extent->src) && !changes_nothing(dst, src) &&
+                         fh_views_overlap(dst, src);
+    return overlap ? extent->src_count * fh_item_size(src->dtype) : 0;
 }
 
 fh_status fh_allocate_staging(void **staging, int64_t bytes, fh_error *err)
@@ -72,10 +72,10 @@ fh_status fh_copy(const fh_view *dst, const fh_view *src, fh_error *err)
         fh_copy_plain(dst, src, plain);
         return FH_OK;
     }
-    fh_footprint footprint;
+    fh_copy_extent extent;
     void *staging;
-    FH_TRY(fh_measure_copy(dst, src, &footprint, err));
-    FH_TRY(fh_allocate_staging(&staging, fh_staging_bytes(dst, src, &footprint), err));
+    FH_TRY(fh_measure_copy(dst, src, &extent, err));
+    FH_TRY(fh_allocate_staging(&staging, fh_staging_bytes(dst, src, &extent), err));
     fh_copy_pair(dst, src, staging);
     free(staging);
     return FH_OK;

@@ -113,7 +113,10 @@ void fh_copy_boxes(const fh_box *boxes, size_t count, fh_cast cast)
             total = (fh_traffic){total.read + traffic.read, total.written + traffic.written};
         }
     }
-    const int64_t starts[] = {0, total.read + total.written};
-    fh_run_copies(&(box_list){boxes, count, cast}, starts, 1, fh_should_stream(total),
-                  copy_part_of_each_box);
+    const box_list list = {boxes, count, cast};
+    const int64_t bytes = total.read + total.written;
+    const bool streaming = fh_should_stream(total);
+    const bool is_small = bytes < FH_BYTES_PER_THREAD && !streaming;
+    if (!is_small || !copy_part_of_each_box(&list, 0, &(fh_share){0, 1, 1, false, false}))
+        fh_run_copies(&list, (int64_t[]){0, bytes}, 1, streaming, copy_part_of_each_box);
 }

@@ -91,10 +91,10 @@ typedef struct {
 static fh_status survey_pair(const fh_view *dst, const fh_view *src, list_survey *survey,
                              fh_error *err)
 {
-    fh_footprint footprint;
-    FH_TRY(fh_measure_copy(dst, src, &footprint, err));
+    fh_copy_extent extent;
+    FH_TRY(fh_measure_copy(dst, src, &extent, err));
     survey->dst_bytes += (uint64_t)fh_view_bytes(dst);
-    survey->staging_bytes = fh_max(survey->staging_bytes, fh_staging_bytes(dst, src, &footprint));
+    survey->staging_bytes = fh_max(survey->staging_bytes, fh_staging_bytes(dst, src, &extent));
     return FH_OK;
 }
 
@@ -121,9 +121,9 @@ static fh_status survey_list(const fh_view *dsts, const fh_view *srcs, size_t co
 
 static bool needs_staging(const fh_view *dst, const fh_view *src)
 {
-    const fh_footprint footprint = {fh_element_count(dst), fh_element_count(src), fh_view_span(dst),
-                                    fh_view_span(src)};
-    return fh_staging_bytes(dst, src, &footprint) > 0;
+    const fh_copy_extent extent = {fh_element_count(dst), fh_element_count(src), fh_view_span(dst),
+                                   fh_view_span(src)};
+    return fh_staging_bytes(dst, src, &extent) > 0;
 }
 
 fh_status fh_copy_list(const fh_view *dsts, const fh_view *srcs, size_t count, fh_error *err)

@@ -63,7 +63,7 @@ static inline void fh_copy_plain(const fh_view *dst, const fh_view *src, int64_t
 }
 
 /* Bytes of temporary memory that a checked pair needs: none unless its views overlap. */
-int64_t fh_staging_bytes(const fh_view *dst, const fh_view *src, const fh_footprint *footprint);
+int64_t fh_staging_bytes(const fh_view *dst, const fh_view *src, const fh_copy_extent *extent);
 
 FH_NODISCARD fh_status fh_allocate_staging(void **staging, int64_t bytes, fh_error *err);
 

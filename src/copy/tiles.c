@@ -37,7 +37,7 @@ typedef struct {
 static void *take(char **scratch, int64_t bytes)
 {
     char *start = *scratch;
-    *scratch += (bytes + FH_LINE - 1) & -FH_LINE;
+    *scratch += fh_round_up(bytes, FH_LINE);
     return start;
 }
 
@@ -53,7 +53,7 @@ static void repeat_offsets(int64_t *offsets, int64_t filled, int64_t count, int6
 }
 
 /* The far offsets of an axis repeat with its period, so one short list serves every tile. */
-static const int64_t *list_offsets(char **scratch, const fh_axis *axis, int64_t layers,
+static const int64_t *list_offsets(char **scratch, const fh_tile_axis *axis, int64_t layers,
                                    int64_t layer_stride)
 {
     const int64_t count = fh_min(axis->size, axis->period - 1 + axis->longest);
@@ -100,7 +100,7 @@ static void set_up_buffers(workshop *w, char **scratch)
 }
 
 /* Moves both sides to a block of an axis, and returns the block's length. */
-static int64_t go_to_block(const fh_axis *axis, int64_t block, side *near, side *far)
+static int64_t go_to_block(const fh_tile_axis *axis, int64_t block, side *near, side *far)
 {
     const int64_t at = far->row = block * axis->block;
     if (at > 0) {
@@ -128,7 +128,7 @@ static void locate(tile *at, const workshop *w, const fh_walk *walk)
 }
 
 /* How many of count rows, from this one on the axis, make one stretch. */
-static int64_t first_stretch(const fh_axis *axis, int64_t row, int64_t count)
+static int64_t first_stretch(const fh_tile_axis *axis, int64_t row, int64_t count)
 {
     return axis->group == 1
                ? 1

@@ -54,7 +54,7 @@ static int64_t near_stride(const fh_dim *dim, bool across)
     return across ? dim->dst_stride : dim->src_stride;
 }
 
-static void add_digit(fh_axis *axis, dim_pool *pool, int d, bool across)
+static void add_digit(fh_tile_axis *axis, dim_pool *pool, int d, bool across)
 {
     const fh_dim *dim = &pool->plan->dims[d];
     pool->taken |= UINT64_C(1) << d;
@@ -64,7 +64,7 @@ static void add_digit(fh_axis *axis, dim_pool *pool, int d, bool across)
     axis->size *= dim->size;
 }
 
-static void start_axis(fh_axis *axis, int64_t step)
+static void start_axis(fh_tile_axis *axis, int64_t step)
 {
     axis->size = axis->period = 1;
     axis->step = step;
@@ -73,7 +73,7 @@ static void start_axis(fh_axis *axis, int64_t step)
 }
 
 /* Adds the dimension that takes up where the axis ends, if it is still free. */
-static bool lengthen(fh_axis *axis, dim_pool *pool, bool across)
+static bool lengthen(fh_tile_axis *axis, dim_pool *pool, bool across)
 {
     for (int d = 1; d < pool->plan->rank && axis->size <= LONGEST_PERIOD; d++) {
         if (!(pool->taken >> d & 1) &&
@@ -120,7 +120,7 @@ static bool is_tiny(const fh_tiling *t)
 }
 
 /* How many of the rows that an axis counts make one stretch, if they are whole. */
-static int64_t adjoining_rows(const fh_axis *rows, const fh_axis *along)
+static int64_t adjoining_rows(const fh_tile_axis *rows, const fh_tile_axis *along)
 {
     return fh_continues(along->size, along->step, rows->digits[0].far_stride) ? rows->digits[0].size
                                                                               : 1;
@@ -143,7 +143,7 @@ static bool is_power_of_two(int64_t n)
 }
 
 /* Whether the rows that a kernel works on together crowd into a few sets of the nearest cache. */
-static bool rows_collide(const fh_axis *rows, int64_t together, int ways)
+static bool rows_collide(const fh_tile_axis *rows, int64_t together, int ways)
 {
     enum { SETS = 64 };
     uint8_t in_set[SETS] = {0};
@@ -171,7 +171,7 @@ static bool suits_vectors(const fh_tiling *t)
 }
 
 /* Whether the kernel needs rows along this axis to be in a buffer; see FH_LANE. */
-static bool is_too_short(const fh_tiling *t, const fh_axis *along, const fh_axis *rows)
+static bool is_too_short(const fh_tiling *t, const fh_tile_axis *along, const fh_tile_axis *rows)
 {
     const bool channels = along->size <= FH_MOST_CHANNELS && rows->group == rows->size &&
                           rows->size * t->bytes >= FH_CHANNEL_BYTES;
@@ -210,7 +210,7 @@ static void choose_passes(fh_tiling *t, const fh_plan *plan, const fh_share *sha
                 (t->streams && !kernel_can_stream(t, alignment));
 }
 
-static void cut(fh_axis *axis, int64_t block)
+static void cut(fh_tile_axis *axis, int64_t block)
 {
     axis->blocks = axis->size < block + block / 2 ? 1 : (axis->size + block / 2) / block;
     axis->block = axis->blocks == 1 ? axis->size : block;
@@ -227,7 +227,7 @@ static int64_t scale_down(int64_t a, int64_t b)
 static int64_t elements_in(int64_t bytes, int64_t element_bytes)
 {
     const int64_t unit = fh_max(1, FH_LINE >> __builtin_ctzll((uint64_t)element_bytes));
-    return fh_min(LONGEST_BLOCK, (fh_max(1, scale_down(bytes, element_bytes)) + unit - 1) & -unit);
+    return fh_min(LONGEST_BLOCK, fh_round_up(fh_max(1, scale_down(bytes, element_bytes)), unit));
 }
 
 static void choose_blocks(fh_tiling *t, bool aligned, int64_t most)
@@ -273,7 +273,7 @@ static void choose_stack(fh_tiling *t, dim_pool *pool)
 }
 
 /* A group is a stretch only if its rows are whole. It runs on through layers that adjoin. */
-static void settle_group(fh_axis *rows, const fh_axis *along, bool whole, int64_t layers,
+static void settle_group(fh_tile_axis *rows, const fh_tile_axis *along, bool whole, int64_t layers,
                          int64_t layer_stride)
 {
     if (!whole)

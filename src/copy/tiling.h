@@ -23,10 +23,10 @@ typedef struct {
     int64_t block;  /* positions in a tile; the last tile takes what remains, up to half more */
     int64_t blocks;
     int64_t longest; /* the most positions that any tile has */
-} fh_axis;
+} fh_tile_axis;
 
 typedef struct {
-    fh_axis across, down;
+    fh_tile_axis across, down;
     fh_dim stack;    /* one more dimension, along which small tiles are done together */
     int64_t layers;  /* how many at a time */
     int64_t bytes;   /* in an element while it is transposed */

@@ -26,6 +26,22 @@ static inline int64_t fh_divide_up(int64_t a, int64_t b)
     return a / b + (a % b != 0);
 }
 
+static inline int64_t fh_round_up(int64_t value, int64_t power_of_two)
+{
+    return (value + power_of_two - 1) & -power_of_two;
+}
+
+/* Of two values that are not negative. */
+static inline int64_t fh_gcd(int64_t a, int64_t b)
+{
+    while (b) {
+        const int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 static inline void fh_list_multiples(int64_t *list, int64_t count, int64_t of)
 {
     for (int64_t i = 0; i < count; i++)

@@ -4,6 +4,7 @@
  * a sum of strides times indices, so this is a bounded knapsack, which a short search settles for
  * the strides that slicing makes.
  */
+#include "core/arithmetic.h"
 #include "core/dtype.h"
 #include "core/view.h"
 
@@ -46,11 +47,6 @@ static void add_view(knapsack *sum, const fh_view *view)
     add_term(sum, 1, (uint64_t)fh_item_size(view->dtype) - 1);
 }
 
-static uint64_t gcd(uint64_t a, uint64_t b)
-{
-    return b ? gcd(b, a % b) : a;
-}
-
 /*
  * Apart from the last term, which is often the bytes of an element, every sum is a multiple of
  * the strides' common divisor. That tells interleaved views apart however long they are.
@@ -59,7 +55,7 @@ static bool divisor_allows(const knapsack *sum, uint64_t target)
 {
     uint64_t divisor = 0;
     for (int i = 0; i + 1 < sum->count; i++)
-        divisor = gcd(sum->terms[i].stride, divisor);
+        divisor = (uint64_t)fh_gcd((int64_t)sum->terms[i].stride, (int64_t)divisor);
     if (divisor == 0)
         return true;
     const term *smallest = &sum->terms[sum->count - 1];

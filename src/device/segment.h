@@ -1,7 +1,8 @@
-/* Memory mapped from the host, the pieces that divide it, and the map from an address to its piece.
- */
+/* Memory mapped from the host, the pieces that divide it, and finding the piece at an address. */
 #ifndef FH_DEVICE_SEGMENT_H
 #define FH_DEVICE_SEGMENT_H
+
+#include "core/arithmetic.h"
 
 #include <foothill/memory.h>
 
@@ -11,11 +12,6 @@
 #define FH_CHUNK_SHIFT 21
 #define FH_CHUNK_BYTES ((int64_t)1 << FH_CHUNK_SHIFT)
 #define FH_MAX_BLOCK_BYTES ((int64_t)1 << 44)
-
-static inline int64_t fh_round_up(int64_t value, int64_t power_of_two)
-{
-    return (value + power_of_two - 1) & -power_of_two;
-}
 
 typedef struct fh_segment fh_segment;
 typedef struct fh_piece fh_piece;

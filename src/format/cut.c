@@ -3,16 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-int64_t fh_gcd(int64_t a, int64_t b)
-{
-    while (b) {
-        const int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 /* Appends a digit, in place of the one before if storage has the two in the image's order. */
 static void add_digit(fh_image_map *map, int64_t divisor, int64_t pitch)
 {

@@ -8,6 +8,7 @@
 #ifndef FH_FORMAT_CUT_H
 #define FH_FORMAT_CUT_H
 
+#include "core/arithmetic.h"
 #include "format/geometry.h"
 
 enum { FH_DST, FH_SRC, FH_SIDES };
@@ -49,8 +50,5 @@ typedef void fh_piece_fn(const fh_cut_box *piece, bool reads_zeros, void *contex
 
 /* Gives take the pieces of box, which it consumes, but for those that write past the image. */
 void fh_cut(fh_cut_box *box, const fh_image_map maps[FH_SIDES], fh_piece_fn *take, void *context);
-
-/* The greatest common divisor of two values that are not negative. */
-int64_t fh_gcd(int64_t a, int64_t b);
 
 #endif

@@ -1,4 +1,5 @@
 /* Storage descriptors: checking them, and the sizes that follow from them. */
+#include "core/arithmetic.h"
 #include "core/error.h"
 #include "format/geometry.h"
 
@@ -18,11 +19,6 @@ static bool has_c0(const fh_format_spec *spec)
 static bool has_batch(const fh_format_spec *spec)
 {
     return spec->base == FH_FORMAT_ND;
-}
-
-static int64_t blocks_for(int64_t size, int64_t block)
-{
-    return size / block + (size % block != 0);
 }
 
 fh_axis fh_axis_of(const fh_format_spec *spec, int32_t rank, int32_t d)
@@ -49,9 +45,9 @@ static bool measure(const fh_format_spec *spec, int64_t item_size, int32_t rank,
     geometry->spec = spec;
     size_image_axes(spec, rank, shape, size);
     size[FH_AXIS_C0] = c0 ? c0 : 1;
-    size[FH_AXIS_C1] = blocks_for(size[FH_AXIS_C], size[FH_AXIS_C0]);
+    size[FH_AXIS_C1] = fh_divide_up(size[FH_AXIS_C], size[FH_AXIS_C0]);
     size[FH_AXIS_N0] = FH_TILE_ROWS;
-    size[FH_AXIS_N1] = blocks_for(size[FH_AXIS_N], FH_TILE_ROWS);
+    size[FH_AXIS_N1] = fh_divide_up(size[FH_AXIS_N], FH_TILE_ROWS);
 
     geometry->image_bytes = item_size;
     for (const uint8_t *axis = spec->image; *axis; axis++)

@@ -173,10 +173,10 @@ fh_status fh_pack_measured(void *storage, const fh_layout *layout, const fh_geom
                            fh_dtype dtype, const fh_tensor *src, fh_error *err)
 {
     fh_tensor image;
-    fh_footprint footprint;
+    fh_copy_extent extent;
     FH_TRY(whole_image(storage, layout, dtype, &src->view, &image, err));
-    FH_TRY(fh_measure_copy(&image.view, &src->view, &footprint, err));
-    if (fh_is_blocked(src->layout) || !moves_in_boxes(layout, storage, footprint.src)) {
+    FH_TRY(fh_measure_copy(&image.view, &src->view, &extent, err));
+    if (fh_is_blocked(src->layout) || !moves_in_boxes(layout, storage, extent.src)) {
         FH_TRY(fh_tensor_copy(&image, src, err));
         fh_zero_padding(storage, layout);
         return FH_OK;
@@ -193,10 +193,10 @@ fh_status fh_unpack_measured(const fh_view *dst, const void *storage, const fh_l
                              const fh_geometry *geometry, fh_dtype dtype, fh_error *err)
 {
     fh_tensor image;
-    fh_footprint footprint;
+    fh_copy_extent extent;
     FH_TRY(whole_image(storage, layout, dtype, dst, &image, err));
-    FH_TRY(fh_measure_copy(dst, &image.view, &footprint, err));
-    if (!moves_in_boxes(layout, storage, footprint.dst))
+    FH_TRY(fh_measure_copy(dst, &image.view, &extent, err));
+    if (!moves_in_boxes(layout, storage, extent.dst))
         return fh_tensor_copy(&(fh_tensor){.view = *dst}, &image, err);
     box_list list;
     list.count = 0;

@@ -4,6 +4,7 @@
 
 #include "cast_model.h"
 #include "core/cache.h"
+#include "kernels/convert.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -32,7 +33,7 @@ static inline fenced make_fenced(uint64_t *seed, size_t size)
     fenced f = {.size = size, .mapped = inner + 2 * page};
     f.mapping = mmap(NULL, f.mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(f.mapping != MAP_FAILED);
-    CHECK_EQ(mprotect(f.mapping + page, inner, PROT_READ | PROT_WRITE), 0);
+    CHECK(inner == 0 || mprotect(f.mapping + page, inner, PROT_READ | PROT_WRITE) == 0);
     f.bytes = f.mapping + page + (next_random(seed) % 2 ? inner - size : 0);
     fill_randomly(seed, f.bytes, size);
     return f;
@@ -57,6 +58,24 @@ typedef struct {
 static inline bool one_in(uint64_t *seed, int n)
 {
     return next_random(seed) % (uint64_t)n == 0;
+}
+
+static inline fh_dtype random_dtype(uint64_t *seed)
+{
+    static const fh_dtype usual[] = {FH_UINT8, FH_FLOAT16, FH_BFLOAT16, FH_FLOAT32, FH_FLOAT64};
+    return one_in(seed, 3) ? (fh_dtype)random_between(seed, 0, FH_DTYPE_COUNT - 1)
+                           : usual[random_between(seed, 0, 4)];
+}
+
+static inline fh_cast random_cast(uint64_t *seed)
+{
+    if (one_in(seed, 12)) {
+        const fh_dtype opaque = FH_OPAQUE(random_between(seed, 1, one_in(seed, 8) ? 3000 : 70));
+        return (fh_cast){opaque, opaque, 0};
+    }
+    const fh_dtype dst = random_dtype(seed), src = one_in(seed, 3) ? random_dtype(seed) : dst;
+    const bool flagged = dst != FH_BOOL && one_in(seed, 12);
+    return (fh_cast){dst, src, flagged ? (uint32_t)random_between(seed, 1, 3) : 0};
 }
 
 /* Favours the sizes at which kernels change. Returns the rank. */

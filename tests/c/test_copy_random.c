@@ -2,24 +2,6 @@
 #include "copy/box.h"
 #include "copy_model.h"
 
-static fh_dtype random_dtype(uint64_t *seed)
-{
-    static const fh_dtype usual[] = {FH_UINT8, FH_FLOAT16, FH_BFLOAT16, FH_FLOAT32, FH_FLOAT64};
-    return one_in(seed, 3) ? (fh_dtype)random_between(seed, 0, FH_DTYPE_COUNT - 1)
-                           : usual[random_between(seed, 0, 4)];
-}
-
-static fh_cast random_cast(uint64_t *seed)
-{
-    if (one_in(seed, 12)) {
-        const fh_dtype opaque = FH_OPAQUE(random_between(seed, 1, one_in(seed, 8) ? 3000 : 70));
-        return (fh_cast){opaque, opaque, 0};
-    }
-    const fh_dtype dst = random_dtype(seed), src = one_in(seed, 3) ? random_dtype(seed) : dst;
-    const bool flagged = dst != FH_BOOL && one_in(seed, 12);
-    return (fh_cast){dst, src, flagged ? (uint32_t)random_between(seed, 1, 3) : 0};
-}
-
 static void check_copy(const fh_view *dst, const fh_view *src, const fenced *memory)
 {
     char *before = duplicate(memory), *expected = duplicate(memory);
@@ -111,6 +93,25 @@ static void every_small_matrix_transposes(void)
     }
 }
 
+/* These read whole vectors that span the gaps, and must stop at the last element. */
+static void every_short_step_gathers(void)
+{
+    uint64_t seed = 6;
+    for (int64_t size = 1; size <= 8; size *= 2) {
+        for (int64_t step = -1; step <= 5; step++) {
+            for (int64_t count = 1; count <= 300; count += 1 + count / 70) {
+                fenced written = make_fenced(&seed, (size_t)(count * size));
+                fenced read = make_fenced(&seed, (size_t)(((count - 1) * llabs(step) + 1) * size));
+                char *first = read.bytes + (step < 0 ? read.size - size : 0);
+                check_copy(&(fh_view){written.bytes, FH_OPAQUE(size), 1, &count, NULL, 0},
+                           &(fh_view){first, FH_OPAQUE(size), 1, &count, &step, 0}, &written);
+                free_fenced(&written);
+                free_fenced(&read);
+            }
+        }
+    }
+}
+
 /* The box is the front of a view whose last dimension is longer by the padding. */
 static void check_padded_box(uint64_t *seed, int64_t bytes)
 {
@@ -170,6 +171,7 @@ static void boxes_are_padded_and_filled_with_zeros(void)
 int main(void)
 {
     RUN(every_small_matrix_transposes);
+    RUN(every_short_step_gathers);
     RUN(small_copies_match_a_plain_loop);
     RUN(copies_of_many_tiles_and_threads_match_a_plain_loop);
     RUN(an_overlapping_source_is_read_first);

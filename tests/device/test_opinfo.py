@@ -106,7 +106,7 @@ def cases():
                 yield pytest.param(op, dtype, id=name, marks=marks)
 
 
-@pytest.mark.parametrize(("op", "dtype"), cases())
+@pytest.mark.parametrize(("op", "dtype"), list(cases()))
 def test_operator_agrees_with_the_cpu(op, dtype):
     differentiable = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
     samples = list(op.sample_inputs("cpu", dtype, requires_grad=differentiable))

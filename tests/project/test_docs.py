@@ -26,7 +26,7 @@ def run_script(path, folder):
     return done.stdout
 
 
-@pytest.mark.parametrize("code", snippets())
+@pytest.mark.parametrize("code", list(snippets()))
 def test_snippet_runs(code, tmp_path):
     (tmp_path / "snippet.py").write_text(code)
     run_script("snippet.py", tmp_path)
