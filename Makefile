@@ -4,6 +4,7 @@ PIP := .venv/bin/python -m pip
 
 COMMA := ,
 TIDY := xargs -P $(shell nproc) -n 1 clang-tidy --quiet
+PACKAGES = $(shell .venv/bin/python -c 'import site; print(site.getsitepackages()[0])')
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp')
 
 .PHONY: bench build demo format fuzz lint test test-aarch64 test-c test-python test-sanitizers \
@@ -78,6 +79,8 @@ lint: build .venv/.dev
 	cmake -S . -B build/c -G Ninja -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=ON
 	git ls-files 'src/*.c' 'tests/c/*.c' 'tests/fuzz/*.c' 'examples/c/*.c' | $(TIDY) -p build/c
 	git ls-files 'adapter/*.cpp' 'python/*.c' 'tests/*.cpp' | $(TIDY) -p build/wheel
+	clang-tidy --quiet bench/native/*.c examples/shim.c -- -Iinclude \
+	    -isystem $(PACKAGES)/torch/include -isystem $(PACKAGES)/foothill_npu/torch_npu/include
 
 format: .venv/.dev
 	clang-format -i $(C_FILES)

@@ -1,7 +1,7 @@
 """The Ascend NPU device for PyTorch, emulated on the CPU by Foothill."""
 
 import importlib
-from types import ModuleType
+import types
 
 import torch
 
@@ -22,7 +22,7 @@ else:
 __version__ = torch.__version__.partition("+")[0]
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> types.ModuleType:
     """Loads the submodules that most programs never use only when one does."""
     if name in ("contrib", "profiler", "utils"):
         return importlib.import_module(f"{__name__}.{name}")

@@ -7,8 +7,8 @@ import random
 
 import pytest
 import torch
-from device_support import assert_identical, physical_bytes
 
+from device_support import assert_identical, physical_bytes
 from torch_npu import get_npu_format, npu_format_cast
 
 pytestmark = pytest.mark.filterwarnings("ignore::foothill.CardWarning", "ignore:Casting complex")

@@ -2,6 +2,17 @@
 
 from typing import Any, NoReturn
 
+__all__ = [
+    "MemPool",
+    "NPUGraph",
+    "NPUPluggableAllocator",
+    "change_current_allocator",
+    "graph",
+    "graph_pool_handle",
+    "is_current_stream_capturing",
+    "make_graphed_callables",
+]
+
 
 def _missing(name: str, feature: str) -> Any:
     def refuse(*_args: object, **_kwargs: object) -> NoReturn:

@@ -6,6 +6,19 @@ import torch
 
 from torch_npu.npu._devices import Device, _get_device_index
 
+__all__ = [
+    "BFloat16Tensor",
+    "BoolTensor",
+    "ByteTensor",
+    "CharTensor",
+    "DoubleTensor",
+    "FloatTensor",
+    "HalfTensor",
+    "IntTensor",
+    "LongTensor",
+    "ShortTensor",
+]
+
 
 class _TensorType(type):
     dtype: torch.dtype
