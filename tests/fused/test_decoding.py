@@ -153,3 +153,14 @@ TABLE = {"block_table": torch.tensor([[0], [2]], dtype=torch.int32), "block_size
 def test_refusals(options, error, text):
     with pytest.raises(error, match=text):
         infer(*on_npu(operands(3, 9)), **options)
+
+
+def test_lengths_may_be_a_tensor_on_the_cpu():
+    query, key, value = on_npu(operands(1, 9))
+    results = [
+        torch_npu.npu_fused_infer_attention_score(
+            query, key, value, input_layout="BNSD", actual_seq_lengths_kv=lengths, **HEADS
+        )[0]
+        for lengths in ([3, 7], torch.tensor([3, 7], dtype=torch.int32))
+    ]
+    assert torch.equal(*results)

@@ -34,6 +34,16 @@ def test_a_dtype_that_a_card_lacks_is_reported_at_the_calling_line():
     torch.testing.assert_close(y.cpu(), x * torch.sigmoid(1.702 * x))
 
 
+def test_an_index_past_the_dropped_tokens_is_refused():
+    with pytest.raises(IndexError):
+        torch_npu.npu_moe_token_unpermute(*on_npu([X[:3], torch.tensor([0, 1, 2, 9]).int()]))
+
+
+def test_attention_takes_an_empty_batch():
+    x = normal(0, 2, 5, 16).npu()
+    assert torch_npu.npu_fusion_attention(x, x, x, 2, "BNSD")[0].shape == x.shape
+
+
 def test_autocast_does_not_reach_inside():
     x = normal(1, 2, 9, 16).npu().requires_grad_()
 
@@ -93,6 +103,10 @@ def test_what_is_not_implemented_is_named(name, args, kwargs):
         ("npu_grouped_matmul", GROUPS, {"group_list": [3, 1]}, "no negative size"),
         ("npu_grouped_matmul", GROUPS, {"group_list": [3, 5]}, "4 rows at most"),
         ("npu_grouped_matmul", GROUPS, {"group_list": [4]}, "1 groups do not match 2"),
+        ("npu_grouped_matmul", GROUPS, {"group_list": [2, 4], "bias": [X[0, :3]]}, "a row for"),
+        ("npu_grouped_matmul", GROUPS, {"group_list": [2, 4], "bias": [X]}, "4 of bias, 2 weights"),
+        ("npu_weight_quant_batchmatmul", (X, W, X[0]), {"bias": X[:, :1]}, "bias has shape"),
+        ("npu_quant_matmul", (W, W, ONE), {"offset": ONE, "output_dtype": torch.int32}, "int32"),
         ("npu_moe_gating_top_k_softmax", (X,), {"k": 9}, "8 experts"),
         ("npu_scatter_nd_update_", (X, torch.tensor([[0]]), X), {}, "updates must have shape"),
     ],

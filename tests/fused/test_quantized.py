@@ -127,6 +127,13 @@ def test_quant_matmul_to_int8(npu_format, prepacked):
     assert_rounded(y, (x.double() @ weight.double() + bias) * scale + offset)
 
 
+def test_quant_matmul_adds_an_offset_to_a_packed_scale():
+    ones = torch.ones(8, 8, dtype=torch.int8).npu()
+    scale = torch_npu.npu_trans_quant_param(*on_npu([torch.ones(8), torch.full([8], 3.0)]))
+    y = torch_npu.npu_quant_matmul(ones, ones, scale, offset=torch.full([8], 50.0).npu())
+    assert y.unique().tolist() == [8 + 3 + 50]
+
+
 @each_half
 @pytest.mark.parametrize("rows", [(5,), (2, 5)])
 def test_quant_matmul_per_token_with_a_floating_bias(dtype, rows):
@@ -273,3 +280,15 @@ def test_grouped_matmul_with_four_bit_weights_in_groups(arrangement):
     y = grouped(x.npu(), four_bit_weight(values, arrangement), **options)
     scale, offset = (t.repeat_interleave(32, 1) for t in (scale, offset))
     assert_near(y, by_row(x, (values.double() + offset) * scale))
+
+
+@each_arrangement
+@pytest.mark.parametrize("groups", [1, 2])
+def test_grouped_matmul_of_int8_and_int4_takes_its_bias_as_a_correction(arrangement, groups):
+    x, values, per_token = integers(7, 64), integers(3, 64, 64, bound=8), scales(7)
+    scale = scales(3, groups, 64).bfloat16().float()
+    weight = values.double() * scale.repeat_interleave(64 // groups, 1)
+    options = {"scale": [scale.view(torch.int32).long()], "per_token_scale": [per_token]}
+    options = on_npu(options | {"bias": [8 * weight.sum(1).float()], "offset": []})
+    y = grouped(x.npu(), four_bit_weight(values, arrangement), output_dtype=torch.half, **options)
+    assert_near(y, by_row(x, weight) * per_token[:, None])

@@ -3,7 +3,7 @@
 import inspect
 import sys
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import torch
@@ -24,6 +24,7 @@ _SCHEMA_TYPES = {
     bool: "bool",
     str: "str",
     list[int]: "int[]",
+    Sequence[int]: "SymInt[]",  # This one also takes a tensor.
     list[Tensor]: "Tensor[]",
 }
 
@@ -126,7 +127,9 @@ def operator(
 
         def kernel(*args: Any, **kwargs: Any) -> Any:
             # The dispatcher leaves out the keywords that have their default value.
-            lacking(**{key: True for key in kwargs if key not in signature.parameters})
+            for key in kwargs.keys() - signature.parameters.keys():
+                value = kwargs.pop(key)
+                lacking(**{key: not isinstance(value, list) or value})
             arguments = dict(zip(signature.parameters, args, strict=False)) | kwargs
             _check_operands(name, arguments, dtypes)
             with torch._C._DisableAutocast():

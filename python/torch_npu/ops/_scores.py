@@ -60,7 +60,7 @@ def check_operands(query: Tensor, key: Tensor, value: Tensor) -> None:
 
 def grouped(x: Tensor, key: Tensor) -> Tensor:
     """Stacks the rows of the query heads that share each head of key."""
-    return x.reshape(*key.shape[:2], -1, x.size(-1))
+    return x.reshape(*key.shape[:2], x.size(1) // key.size(1) * x.size(2), x.size(3))
 
 
 def pair_scores(query: Tensor, key: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ _UNIMPLEMENTED_TENSORS = """pse_shift dequant_scale1 quant_scale1 dequant_scale2
     key_shared_prefix value_shared_prefix key_rope_antiquant_scale"""
 
 
-def _places(x: Tensor, lengths: list[int] | None, packed: bool, argument: str) -> list[Place]:
+def _places(x: Tensor, lengths: Sequence[int] | None, packed: bool, argument: str) -> list[Place]:
     """Where each sequence is in x. Packed sequences have running totals for their lengths."""
     if packed:
         require(lengths, f"this layout needs {argument}")
@@ -36,8 +36,8 @@ def _places(x: Tensor, lengths: list[int] | None, packed: bool, argument: str) -
     return [(slice(i, i + 1), slice(None), slice(size)) for i, size in enumerate(sizes)]
 
 
-def _batch_lengths(lengths: list[int], batch: int, limit: int, argument: str) -> list[int]:
-    sizes = lengths * batch if len(lengths) == 1 else lengths[:batch]
+def _batch_lengths(lengths: Sequence[int], batch: int, limit: int, argument: str) -> list[int]:
+    sizes = list(lengths) * batch if len(lengths) == 1 else list(lengths[:batch])
     require(
         len(sizes) == batch and all(0 <= size <= limit for size in sizes),
         f"{argument} must hold {batch} lengths of at most {limit}, not {lengths}",
@@ -46,7 +46,7 @@ def _batch_lengths(lengths: list[int], batch: int, limit: int, argument: str) ->
 
 
 def _paged_sequences(
-    cache: Tensor, table: Tensor, lengths: list[int] | None, heads: int, block_size: int
+    cache: Tensor, table: Tensor, lengths: Sequence[int] | None, heads: int, block_size: int
 ) -> list[Tensor]:
     """Gathers each sequence from its pages, which may be [size, H], [N, size, D] or that in NZ."""
     require(lengths and table.dim() == 2, "a 2-D block_table needs actual_seq_lengths_kv")
@@ -96,8 +96,8 @@ def npu_fused_infer_attention_score(
     value: Tensor,
     *,
     atten_mask: Tensor | None = None,
-    actual_seq_lengths: list[int] | None = None,
-    actual_seq_lengths_kv: list[int] | None = None,
+    actual_seq_lengths: Sequence[int] | None = None,
+    actual_seq_lengths_kv: Sequence[int] | None = None,
     block_table: Tensor | None = None,
     query_rope: Tensor | None = None,
     key_rope: Tensor | None = None,

@@ -46,8 +46,29 @@ def _per_column(parameter: Tensor, columns: int, argument: str) -> Tensor:
 
 def _rescaled(y: Tensor, scale: Tensor, offset: Tensor | None) -> Tensor:
     scale, packed_offset = unpack_scale(_per_column(scale, y.size(-1), "scale"))
-    offset = offset if packed_offset is None else packed_offset
-    return y * scale if offset is None else y * scale + _per_column(offset, y.size(-1), "offset")
+    y = y * scale if packed_offset is None else y * scale + packed_offset
+    return y if offset is None else y + _per_column(offset, y.size(-1), "offset")
+
+
+def _biased(y: Tensor, bias: Tensor | None) -> Tensor:
+    if bias is None:
+        return y
+    require(
+        bias.shape[-2:] in ((y.size(-1),), (1, y.size(-1))) and bias.dim() <= y.dim(),
+        f"bias has shape {bias.shape}, but the product has {y.size(-1)} columns",
+    )
+    return y + bias
+
+
+def _per_row(y: Tensor, scale: Tensor | None) -> Tensor:
+    if scale is None:
+        return y
+    rows = scale.numel()
+    require(
+        rows in (y.size(-2), y.shape[:-1].numel()),
+        f"there are {rows} per-token scales for a product of shape {y.shape}",
+    )
+    return y * scale.reshape(*(y.shape[:-1] if rows > y.size(-2) else [rows]), 1)
 
 
 def _integer_product(
@@ -67,19 +88,12 @@ def _integer_product(
     parts = zip(x.split(_EXACT_TERMS, -1), weight.split(_EXACT_TERMS, -2), strict=True)
     y = functools.reduce(Tensor.add_, ((a.float() @ b.float()).int() for a, b in parts))
     if bias is not None and not bias.is_floating_point():
-        y, bias = y.add_(bias), None
+        y, bias = _biased(y, bias.int()), None
     if scale is None:
-        require(bias is None and row_scale is None, "an int32 result takes only an int32 bias")
+        unused = bias, offset, row_scale
+        require(all(t is None for t in unused), "an int32 result takes only an int32 bias")
         return y
-    y = _rescaled(y.float(), scale, offset)
-    if row_scale is not None:
-        rows = row_scale.numel()
-        require(
-            rows in (x.size(-2), x.shape[:-1].numel()),
-            f"there are {rows} per-token scales for an input of shape {x.shape}",
-        )
-        y = y * row_scale.reshape(*(x.shape[:-1] if rows > x.size(-2) else [rows]), 1)
-    return y if bias is None else y + bias
+    return _biased(_per_row(_rescaled(y.float(), scale, offset), row_scale), bias)
 
 
 def _floating_product(
@@ -103,6 +117,11 @@ def _floating_product(
             f"antiquant_scale has shape {scale.shape}, not that of {groups} groups of {columns}",
         )
 
+        require(
+            offset is None or offset.numel() == scale.numel(),
+            f"antiquant_offset must have the shape of antiquant_scale, {scale.shape}",
+        )
+
         def spread(parameter: Tensor) -> Tensor:
             if parameter.numel() <= columns:
                 return parameter
@@ -110,8 +129,7 @@ def _floating_product(
 
         weight = weight if offset is None else weight + spread(offset)
         weight = weight * spread(unpack_scale(scale)[0])
-    y = x @ weight
-    return y if bias is None else y + bias
+    return _biased(x @ weight, bias)
 
 
 @operator(
@@ -252,19 +270,31 @@ def npu_grouped_matmul(
         f"{len(numbers)} groups do not match {len(weights)} weights",
     )
 
-    def product(position: int, number: int) -> Tensor:
-        def own(tensors: list[Tensor] | None) -> Tensor | None:
-            return (tensors[0] if stacked else tensors)[number] if tensors else None
+    def each(argument: str, tensors: list[Tensor] | None) -> Sequence[Tensor | None]:
+        if not tensors:
+            return [None] * len(weights)
+        require(not stacked or tensors[0].dim() > 1, f"{argument} needs a row for each weight")
+        parts = tensors[0].unbind() if stacked else tensors
+        require(len(parts) == len(weights), f"{len(parts)} of {argument}, {len(weights)} weights")
+        return parts
 
-        a, b = inputs[position], weights[number]
-        if floating:
-            factors = own(antiquant_scale)
-            size = a.size(-1) // len(factors) if factors is not None and factors.dim() == 2 else 0
-            y = _floating_product(a, b, factors, own(antiquant_offset), own(bias), size)
+    biases, offsets = each("bias", bias), each("antiquant_offset", antiquant_offset)
+    factors = each("antiquant_scale", antiquant_scale) if floating else each("scale", scale)
+    is_a8w4 = (x[0].dtype, weight[0].dtype) == (torch.int8, torch.int32)
+    require(not is_a8w4 or (bias and scale), "int8 times int4 needs both scale and bias")
+
+    def product(position: int, number: int) -> Tensor:
+        a, b, factor = inputs[position], weights[number], factors[number]
+        row_scale = row_scales[position] if row_scales else None
+        if floating or is_a8w4:
+            # A card takes 8 off each int8. The bias, which the caller works out, puts that back.
+            a = a.float() - 8 if is_a8w4 else a
+            size = a.size(-1) // len(factor) if factor is not None and factor.dim() == 2 else 0
+            y = _floating_product(a, b, factor, offsets[number], biases[number], size)
+            y = _per_row(y, row_scale)
         else:
-            factors = None if dtype == torch.int32 else own(scale)
-            row_scale = row_scales[position] if row_scales else None
-            y = _integer_product(a, b, factors, None, row_scale, own(bias))
+            factor = None if dtype == torch.int32 else factor
+            y = _integer_product(a, b, factor, None, row_scale, biases[number])
         return narrow(_ACTIVATIONS[act_type or 0](y), dtype)
 
     if split_item not in (2, 3):

@@ -83,7 +83,7 @@ def npu_quantize(
     return narrow(x, decode_dtype("dtype", dtype, (*_RANGED, torch.uint8, torch.int32)), blocked)
 
 
-def group_sizes(ends: list[int], total: int, argument: str) -> list[int]:
+def group_sizes(ends: Sequence[int], total: int, argument: str) -> list[int]:
     """The sizes of groups, from their running totals."""
     sizes = [end - start for start, end in itertools.pairwise([0, *ends])]
     require(

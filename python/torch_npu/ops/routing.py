@@ -54,7 +54,9 @@ def npu_moe_token_unpermute(
     lacking(padded_mode=padded_mode)
     rows, kept = permuted_tokens, len(permuted_tokens)
     if kept < sorted_indices.numel():  # The choices that num_out_tokens dropped count as zero.
-        rows, sorted_indices = functional.pad(rows, (0, 0, 0, 1)), sorted_indices.clamp(max=kept)
+        dropped = (sorted_indices >= kept) & (sorted_indices < sorted_indices.numel())
+        rows = functional.pad(rows, (0, 0, 0, 1))
+        sorted_indices = sorted_indices.masked_fill(dropped, kept)
     rows = rows.index_select(0, sorted_indices)
     if probs is not None:
         require(
