@@ -207,7 +207,8 @@ def check_refused(line, text, capsys):
         ("matrix.npy out.npy --to NZ --c0 0", "C0 is 0"),
         ("matrix.npy out.npy --dtype int16", "holds float16, not int16"),
         ("matrix.npy out.npy --cast f16", "'f16' names no"),
-        ("matrix.npy out.npy --cast float8_e3m4", "no cast from float16 to float8_e3m4"),
+        ("matrix.npy out.npy --cast float8_e3m4", "matrix: there is no cast from float16 to"),
+        ("matrix.npy out.npy --to NHWC", "NHWC is only a label"),
         ("matrix.npy out.safetensors --cast complex128", "cannot hold complex128"),
         ("packed.npy out.npy --shape 48,80", "name its format with --from"),
         ("packed.npy out.npy --from NZ", "needs --shape"),
@@ -240,6 +241,18 @@ def test_pickles_and_invalid_checkpoints_are_refused(capsys):
     check_refused("info model.safetensors", "not a valid safetensors file", capsys)
 
 
+def test_a_tensor_cannot_take_the_name_of_the_metadata(capsys):
+    np.save("__metadata__.npy", MATRIX)
+    check_refused("convert __metadata__.npy out.safetensors", "named __metadata__", capsys)
+
+
+def test_float8_e5m2_is_read_as_numpy_saves_it():
+    values = MATRIX.astype(ml_dtypes.float8_e5m2)
+    np.save("e5m2.npy", values)
+    run("convert e5m2.npy out.npy --dtype float8_e5m2 --cast float32")
+    np.testing.assert_array_equal(np.load("out.npy"), values.astype(np.float32))
+
+
 def test_replacing_a_file_keeps_its_permissions():
     os.chmod("packed.npy", 0o600)
     run("convert matrix.npy packed.npy --force")
@@ -259,7 +272,7 @@ def test_running_out_of_room_loses_nothing():
     assert snapshot() == before
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT])
 def test_an_interrupt_while_writing_loses_nothing(number):
     code = f"""
 import signal, sys

@@ -1,5 +1,6 @@
 """Files that hold one tensor and do not record its format: .npy and raw."""
 
+import io
 import math
 import tokenize
 import warnings
@@ -13,6 +14,8 @@ from numpy.typing import NDArray
 from .files import check_size, map_bytes
 from .tensors import Layout
 
+_LONGEST_HEADER = 1 << 16  # NumPy refuses far shorter ones
+
 
 def _read_npy_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     major, _ = npy.read_magic(file)
@@ -23,7 +26,9 @@ def _read_npy_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype[An
 
 def map_npy(path: Path) -> NDArray[Any]:
     data = map_bytes(path)
-    with path.open("rb") as file:
+    # NumPy cannot read its own name for the float8_e5m2 of ml_dtypes.
+    header = data[:_LONGEST_HEADER].tobytes().replace(b"'descr': '<f1'", b"'descr': '|V1'", 1)
+    with io.BytesIO(header) as file:
         try:
             shape, fortran_order, dtype = _read_npy_header(file)
         except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:

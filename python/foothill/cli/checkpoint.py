@@ -107,6 +107,8 @@ def _compact_json(value: object) -> str:
 def _header_entry(tensor: Tensor, layout: Layout, offset: int) -> dict[str, Any]:
     if layout.dtype.name not in _DTYPE_CODES:
         raise TypeError(f"a safetensors file cannot hold {layout.dtype}")
+    if tensor.name == "__metadata__":
+        raise ValueError("a safetensors file cannot hold a tensor named __metadata__")
     code, shape = tensor.sub_byte_type or (_DTYPE_CODES[layout.dtype.name], layout.storage_shape)
     return {"dtype": code, "shape": shape, "data_offsets": [offset, offset + layout.storage_bytes]}
 

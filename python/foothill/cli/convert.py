@@ -2,7 +2,7 @@
 
 import contextlib
 import fnmatch
-import sys
+import os
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, BinaryIO
@@ -157,7 +157,7 @@ def _converted(tensor: Tensor, new: Layout, room: NDArray[np.uint8]) -> NDArray[
 
 @contextlib.contextmanager
 def _progress(total_bytes: int) -> Iterator[Callable[[int], object]]:
-    if not sys.stderr.isatty():
+    if not os.isatty(2):
         yield lambda _: None
         return
     from tqdm import tqdm  # type: ignore[import-untyped]  # slow to import
@@ -171,12 +171,17 @@ def _write_storages(file: BinaryIO, plan: Sequence[tuple[Tensor, Layout]]) -> No
     room = np.empty(max(sizes, default=0), np.uint8)
     with _progress(sum(sizes)) as advance:
         for tensor, layout in plan:
-            data = _converted(tensor, layout, room).reshape(-1).view(np.uint8).data
+            try:
+                data = _converted(tensor, layout, room).reshape(-1).view(np.uint8).data
+            except TypeError as error:
+                raise TypeError(f"{tensor.name}: {error}") from None
             for start in range(0, len(data), _WRITE_BYTES):
                 advance(file.write(data[start : start + _WRITE_BYTES]))
 
 
 def convert(options: Namespace) -> None:
+    if "NHWC" in (options.source, options.to):
+        raise ValueError("NHWC is only a label, which would move no axis; use ND, in NCHW order")
     kind = kind_of(options.output)
     tensors, metadata = _read(options)
     plan = _plan(tensors, options)
