@@ -74,6 +74,9 @@ public:
     void setSequenceNumberForGroup() override { gloo_->setSequenceNumberForGroup(); }
     uint64_t getSequenceNumberForGroup() override { return gloo_->getSequenceNumberForGroup(); }
 
+    void startCoalescing() override { batch_ = c10::make_intrusive<Batch>(); }
+    WorkPtr endCoalescing() override { return std::exchange(batch_, {}); }
+
     WorkPtr barrier(const c10d::BarrierOptions &options) override
     {
         return gloo_->barrier(options);
@@ -198,18 +201,31 @@ public:
     WorkPtr send(Tensors &tensors, int peer, int tag) override
     {
         Tensors bytes{Staged(tensors, only(tensors).scalar_type()).download().bytes()};
-        return c10::make_intrusive<Message>(Step{gloo_->send(bytes, checked_peer(peer), tag)});
+        return begun<Message>(Step{gloo_->send(bytes, checked_peer(peer), tag)});
     }
 
     WorkPtr recv(Tensors &tensors, int peer, int tag) override
     {
         const Staged staged(tensors, only(tensors).scalar_type());
         Tensors bytes{staged.bytes()};
-        return c10::make_intrusive<Message>(
+        return begun<Message>(
             Step{gloo_->recv(bytes, checked_peer(peer), tag), [staged] { staged.upload(); }});
     }
 
 private:
+    template <class Kind, class... Arguments> WorkPtr begun(Arguments &&...arguments)
+    {
+        WorkPtr work = c10::make_intrusive<Kind>(std::forward<Arguments>(arguments)...);
+        if (batch_)
+            batch_->add(work);
+        return work;
+    }
+
+    WorkPtr collective(std::vector<Step> steps, const Tensors &results)
+    {
+        return begun<Collective>(std::move(steps), results);
+    }
+
     // Reduces the inputs over the ranks, and gives the output the one at this index.
     template <class Given>
     Step combine(const at::Tensor &output, const Tensors &inputs, size_t index, const Given &given)
@@ -256,7 +272,7 @@ private:
     }
 
     template <class Begin>
-    static WorkPtr pairwise(const Tensors &outputs, const Tensors &inputs, Begin begin)
+    WorkPtr pairwise(const Tensors &outputs, const Tensors &inputs, Begin begin)
     {
         TORCH_CHECK_VALUE(outputs.size() == inputs.size(), "hccl needs an output for each input");
         const at::AutoDispatchBelowADInplaceOrView no_autograd;
@@ -299,6 +315,7 @@ private:
     }
 
     c10::intrusive_ptr<Backend> gloo_;
+    c10::intrusive_ptr<Batch> batch_;
 };
 
 } // namespace

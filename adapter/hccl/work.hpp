@@ -7,6 +7,8 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/csrc/distributed/c10d/Work.hpp>
 
+#include <algorithm>
+
 namespace foothill {
 
 using WorkPtr = c10::intrusive_ptr<c10d::Work>;
@@ -86,9 +88,24 @@ private:
     Step step_;
 };
 
-inline WorkPtr collective(std::vector<Step> steps, const Tensors &results)
-{
-    return c10::make_intrusive<Collective>(std::move(steps), results);
-}
+// All that was begun between startCoalescing and endCoalescing.
+class Batch : public c10d::Work {
+public:
+    void add(WorkPtr work) { works_.push_back(std::move(work)); }
+
+    bool wait(std::chrono::milliseconds timeout) override
+    {
+        return std::ranges::all_of(works_,
+                                   [&](const WorkPtr &work) { return work->wait(timeout); });
+    }
+
+    bool isCompleted() override
+    {
+        return std::ranges::all_of(works_, [](const WorkPtr &work) { return work->isCompleted(); });
+    }
+
+private:
+    std::vector<WorkPtr> works_;
+};
 
 } // namespace foothill

@@ -157,6 +157,19 @@ def check_async_work_and_futures():
     same(doubled.wait(), 2 * tensors[0].cpu())
 
 
+def check_coalescing():
+    tensors, received = [values(RANK, size).npu() for size in (3, 5)], torch.zeros(3).npu()
+    with dist._coalescing_manager(device=received.device):
+        dist.irecv(received, PEER)
+        dist.isend(tensors[0], PEER)
+    same(received, values(PEER, 3))
+    with dist._coalescing_manager(device=received.device):
+        for x in tensors:
+            dist.all_reduce(x)
+    for x in tensors:
+        same(x, values(0, len(x)) + values(1, len(x)))
+
+
 def check_a_collective_follows_its_stream():
     source, x = values(RANK, 1 << 18).pin_memory(), torch.zeros(1 << 18).npu()
     with torch.npu.stream(torch.npu.Stream()):
