@@ -261,17 +261,14 @@ static void aim_lookahead(workshop *w, const tile *at, const tile *next)
     const int64_t row_bytes = next->height * t->down.step * (rows == 1 ? count : 1);
     const int64_t streamed = t->streams && t->drains ? t->across.step : 0;
     const int64_t work = at->width * at->height * at->layers * (t->bytes + streamed);
-    const bool on_lines = ((uintptr_t)next->src.base | (uint64_t)row_bytes |
-                           (uint64_t)t->across.digits[0].far_stride) %
-                              FH_LINE ==
-                          0;
-    w->ahead = (fh_lookahead){0,
-                              0,
-                              next->src.base,
-                              next->src.offsets,
-                              next->src.offsets + rows,
-                              row_bytes,
-                              FH_UNIT_PACE * rows * (row_bytes + (on_lines ? 0 : FH_LINE)) / work};
+    const uint64_t edges =
+        (uintptr_t)next->src.base | (uint64_t)row_bytes | (uint64_t)t->across.digits[0].far_stride;
+    const int64_t fetched = rows * (row_bytes + (edges % FH_LINE ? FH_LINE : 0));
+    w->ahead = (fh_lookahead){.base = next->src.base,
+                              .rows = next->src.offsets,
+                              .rows_end = next->src.offsets + rows,
+                              .row_bytes = row_bytes,
+                              .pace = FH_UNIT_PACE * fetched / work};
 }
 
 bool fh_copy_tiles(fh_plan *plan, const fh_share *share)
@@ -287,7 +284,7 @@ bool fh_copy_tiles(fh_plan *plan, const fh_share *share)
     w.transpose = FH_ISA_PICK(fh_transpose_kernels)->transpose;
     w.dst_offsets = list_offsets(&scratch, &t.down, t.layers, t.stack.dst_stride);
     w.src_offsets = list_offsets(&scratch, &t.across, t.layers, t.stack.src_stride);
-    w.ahead.pace = w.ahead.at = w.ahead.row_end = 0;
+    w.ahead = (fh_lookahead){0};
     set_up_buffers(&w, &scratch);
 
     const int64_t count = fh_count_positions(t.loops, t.loop_count);

@@ -31,20 +31,26 @@ static int64_t share(int64_t count, int parts, int part)
     return count / parts * part + (part < longer ? part : longer);
 }
 
+static void work_on_pieces(const shared_job *s, int first, int end)
+{
+    const bool was_serial = serial;
+    serial = true;
+    s->work(share(s->count, s->pieces, first), share(s->count, s->pieces, end), s->job);
+    serial = was_serial;
+}
+
 static void work_from_seat(int seat, void *context)
 {
     shared_job *s = context;
-    const bool was_serial = serial;
-    serial = true;
     for (int turn = 0; turn < s->seats; turn++, seat = (seat + 1) % s->seats) {
         const int first = (int)share(s->pieces, s->seats, seat);
         const int end = (int)share(s->pieces, s->seats, seat + 1);
-        for (int piece;
-             first + s->claimed[seat] < end && (piece = first + s->claimed[seat]++) < end;)
-            s->work(share(s->count, s->pieces, piece), share(s->count, s->pieces, piece + 1),
-                    s->job);
+        while (first + s->claimed[seat] < end) {
+            const int piece = first + s->claimed[seat]++;
+            if (piece < end)
+                work_on_pieces(s, piece, piece + 1);
+        }
     }
-    serial = was_serial;
 }
 
 static void work_from_range(int64_t begin, int64_t end, void *context)
@@ -56,11 +62,7 @@ static void work_from_range(int64_t begin, int64_t end, void *context)
 /* A pool comes for every seat, so a short job can spare its threads the traffic of claiming. */
 static void work_on_own_pieces(int64_t begin, int64_t end, void *context)
 {
-    const shared_job *s = context;
-    const bool was_serial = serial;
-    serial = true;
-    s->work(share(s->count, s->pieces, (int)begin), share(s->count, s->pieces, (int)end), s->job);
-    serial = was_serial;
+    work_on_pieces(context, (int)begin, (int)end);
 }
 
 static int usable_cpus(void)

@@ -67,8 +67,7 @@ fh_status fh_device_synchronize(int device, fh_error *err)
     return fh_is_sanitizing() ? fh_sanitize_device_done(device, err) : FH_OK;
 }
 
-/* A child inherits no held lock and no unfinished work. Workers need the pools, so they go first.
- */
+/* A child inherits no held lock and no unfinished work. Workers need the pools, so go first. */
 static void before_fork(void)
 {
     fh_queues_pause();

@@ -122,9 +122,10 @@ fh_status fh_event_record(fh_event *event, fh_stream stream, fh_error *err)
     mark->queue = fh_queue_of(stream);
     if (fh_queue_is_idle(mark->queue)) {
         clock_gettime(CLOCK_MONOTONIC, &mark->time);
-    } else if (!(mark->count = submit(mark->queue, run_stamp, mark))) {
-        free(mark);
-        return no_memory(err);
+    } else {
+        mark->count = submit(mark->queue, run_stamp, mark);
+        if (!mark->count)
+            return free(mark), no_memory(err);
     }
 
     fh_events_lock();

@@ -58,9 +58,12 @@ static fh_piece *find_fit(const fh_heap *heap, int64_t size)
 static fh_piece *new_header(fh_segment *segment)
 {
     fh_piece *piece = segment->spares;
-    if (piece)
+    if (piece) {
         segment->spares = piece->next;
-    else if ((piece = calloc(1, sizeof *piece)))
+        return piece;
+    }
+    piece = calloc(1, sizeof *piece);
+    if (piece)
         piece->segment = segment;
     return piece;
 }
@@ -101,8 +104,8 @@ fh_piece *fh_heap_take(fh_heap *heap, int64_t size)
     if (!piece)
         return NULL;
     fh_segment *segment = piece->segment;
-    fh_piece *rest = NULL;
-    if (piece->size > size && !(rest = new_header(segment)))
+    fh_piece *rest = piece->size > size ? new_header(segment) : NULL;
+    if (piece->size > size && !rest)
         return NULL;
     remove_from_bin(heap, piece);
     if (rest)

@@ -92,7 +92,8 @@ static void forget_settled(fh_history *history, const fh_access *access)
 /* A loop over rows leaves one entry, not one for each row. */
 static bool extend_recent(fh_history *history, const fh_access *access)
 {
-    for (int i = history->count; access->bytes.rank == 1 && i-- > 0 && i + 8 >= history->count;) {
+    const int64_t oldest = fh_max(0, history->count - 8);
+    for (int i = history->count - 1; access->bytes.rank == 1 && i >= oldest; i--) {
         fh_access *recent = &history->accesses[i];
         if (recent->bytes.rank == 1 && recent->writes == access->writes &&
             recent->bytes.data + recent->bytes.shape[0] == access->bytes.data &&
@@ -121,7 +122,7 @@ static bool make_room(fh_piece *piece)
         return true;
     }
     const int capacity = count ? 2 * count : 2;
-    history = realloc(history, sizeof *history + (size_t)capacity * sizeof(fh_access));
+    history = realloc(piece->history, sizeof *history + (size_t)capacity * sizeof(fh_access));
     if (!history)
         return false;
     history->count = count;

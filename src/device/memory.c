@@ -119,8 +119,7 @@ static void release_cache(memory_pool *pool)
     count_down(&pool->stats.segments, small.segments + large.segments);
 }
 
-/* The cache may grow to half the peak in use. Beyond that, it is made of sizes that nobody wants.
- */
+/* The cache may grow to half the peak in use. Any more is made of sizes that nobody wants. */
 static bool cache_is_bloated(const fh_memory_stats *stats, int64_t size, int64_t shortfall)
 {
     const int64_t in_use = stats->allocated_bytes.current + size;

@@ -227,8 +227,7 @@ void fh_watch_faulted(void *address, fh_source_line source)
     watch *w = watch_at(address);
     if (w)
         note_race(w, source);
-    /* A helper thread has no line. It gets only its page, so that the thread it helps faults too.
-     */
+    /* A helper thread has no line. It gets only its page, so the thread it helps faults too. */
     if (((!w || !source.file) && protect(page, PROT_READ | PROT_WRITE)) || !w)
         return;
     end_watch(w);

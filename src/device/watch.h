@@ -20,8 +20,7 @@ void fh_watch_restore(void);
 /* Ends the watches on a block that is being freed. */
 void fh_watch_end_block(const fh_block *block);
 
-/* Ends the watches that the host has waited for. Then reports, once, a race seen since last time.
- */
+/* Ends the watches that the host has waited for. Then reports a new race, once. */
 fh_status fh_watch_settle(fh_error *err);
 
 /* Notes a fault in a pinned block, and lets the access go on. */

@@ -35,9 +35,11 @@ INLINE void copy_element(char *dst, const char *src, int64_t bytes, size_class k
 }
 
 /* clang-format off */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it is the front of a chain of conditionals */
 #define SIZE_CLASS(bytes, piece, call, ...)                                                        \
     (bytes) == (piece)      ? call(__VA_ARGS__, (piece), (size_class){(piece), ONE_PIECE}) :       \
     (bytes) < 2 * (piece)   ? call(__VA_ARGS__, (bytes), (size_class){(piece), TWO_PIECES})
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Does call(..., bytes, kind), where kind is a constant that suits bytes. */
 #define WITH_SIZE_CLASS(bytes, call, ...)                                                          \

@@ -90,27 +90,31 @@ INLINE void move_to_dense(char *dst, const char *src, fh_dim line, fh_dim lines,
 {
     const int64_t step = line.src_stride, count = line.size;
     const bool is_long = count * size >= 2 * VECTOR;
-    /* clang-format off */
     if (step == 0 && count * size >= VECTOR)
-        FOR_LINES(lines) fill(dst, src, count, size);
+        FOR_LINES(lines)
+            fill(dst, src, count, size);
     else if (step == -size)
-        FOR_LINES(lines) pick(dst, src, -1, count, size);
+        FOR_LINES(lines)
+            pick(dst, src, -1, count, size);
     else if (step == 2 * size && is_long)
-        FOR_LINES(lines) pick(dst, src, 2, count, size);
+        FOR_LINES(lines)
+            pick(dst, src, 2, count, size);
     else if (step == 3 * size && is_long && size < 4)
-        FOR_LINES(lines) pick(dst, src, 3, count, size);
+        FOR_LINES(lines)
+            pick(dst, src, 3, count, size);
     else if (step == 4 * size && is_long && size < 4)
-        FOR_LINES(lines) pick(dst, src, 4, count, size);
+        FOR_LINES(lines)
+            pick(dst, src, 4, count, size);
     else
-        FOR_LINES(lines) gather(dst, src, step, count, size);
-    /* clang-format on */
+        FOR_LINES(lines)
+            gather(dst, src, step, count, size);
 }
 
 INLINE void move_each_line(char *dst, const char *src, fh_dim line, fh_dim lines, int64_t bytes,
                            size_class kind)
 {
     FOR_LINES(lines)
-    move_each(dst, line.dst_stride, src, line.src_stride, line.size, bytes, kind);
+        move_each(dst, line.dst_stride, src, line.src_stride, line.size, bytes, kind);
 }
 
 INLINE void move_any(char *dst, const char *src, fh_dim line, fh_dim lines, int64_t bytes)
@@ -118,7 +122,7 @@ INLINE void move_any(char *dst, const char *src, fh_dim line, fh_dim lines, int6
     const bool long_and_dense = line.dst_stride == bytes && line.size >= FEW;
     if (line.dst_stride == bytes && line.src_stride == bytes) {
         FOR_LINES(lines)
-        memcpy(dst, src, (size_t)(line.size * bytes));
+            memcpy(dst, src, (size_t)(line.size * bytes));
     } else if (long_and_dense && bytes == 1) {
         move_to_dense(dst, src, line, lines, 1);
     } else if (long_and_dense && bytes == 2) {

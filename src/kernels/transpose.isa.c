@@ -149,7 +149,7 @@ INLINE void transpose_column(const fh_tile *t, int64_t x, int parts, int lanes, 
     const int side = LANE / size;
     const bool one_over = t->height > side && t->height % side == 1;
     FOR_BLOCKS(y, t->height - one_over, side)
-    transpose_block(t, x, y, 0, parts, lanes, size);
+        transpose_block(t, x, y, 0, parts, lanes, size);
     if (one_over)
         transpose_block(t, x, t->height - side, side - 1, parts, lanes, size);
 }
@@ -165,11 +165,9 @@ INLINE void transpose_narrow_columns(const fh_tile *t, int64_t x, int lanes, int
 INLINE void transpose_tall(const fh_tile *t, int size)
 {
     const int side = LANE / size;
-    FOR_BLOCKS(y, t->height, LANES * side)
-    {
+    FOR_BLOCKS(y, t->height, LANES * side) {
         look_ahead(t, t->width * VECTOR);
-        FOR_BLOCKS(x, t->width, side)
-        {
+        FOR_BLOCKS(x, t->width, side) {
             const corner from = src_corner(t, x, y, size), to = dst_corner(t, x, y, size);
             deck d;
             UNROLL
@@ -197,8 +195,7 @@ INLINE void split(const fh_tile *t, int channels, int size)
 {
     const int run = vectors_per_channel(channels);
     const char *pixels = src_at(t, 0, 0, size);
-    FOR_BLOCKS(x, t->width, run * VECTOR / size)
-    {
+    FOR_BLOCKS(x, t->width, run * VECTOR / size) {
         look_ahead(t, run * channels * VECTOR);
         deck d;
         UNROLL
@@ -222,8 +219,7 @@ INLINE void weave(const fh_tile *t, int channels, int size)
 {
     const int run = vectors_per_channel(channels);
     char *pixels = dst_at(t, 0, 0, size);
-    FOR_BLOCKS(y, t->height, run * VECTOR / size)
-    {
+    FOR_BLOCKS(y, t->height, run * VECTOR / size) {
         look_ahead(t, run * channels * VECTOR);
         deck d;
         UNROLL
@@ -321,8 +317,7 @@ INLINE void stream_elements(const fh_tile *t, int64_t bytes, int lanes)
 
 INLINE void transpose_small_elements(const fh_tile *tile, int size)
 {
-    FOR_LAYERS(t, tile)
-    {
+    FOR_LAYERS(t, tile) {
         if (!transpose_in_vectors(t, size))
             transpose_elements(&t, size, (size_class){size, ONE_PIECE});
     }
@@ -349,8 +344,7 @@ static void transpose(const fh_tile *tile)
                       : transpose_8)(tile);
         return;
     }
-    FOR_LAYERS(t, tile)
-    {
+    FOR_LAYERS(t, tile) {
         if (!t.streams)
             WITH_SIZE_CLASS(bytes, transpose_elements, &t);
         else if (bytes % VECTOR == 0)

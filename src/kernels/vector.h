@@ -132,8 +132,7 @@ INLINE void stream_front(char *at, vector v, int lanes)
 #endif
 }
 
-/* EACH(n, f, half) lists f(i, n, half) for the elements i of a vector that has n of them in each
- * lane. */
+/* EACH(n, f, half) lists f(i, n, half) for the elements i of a vector with n in each lane. */
 #define LIST_2(f, i, ...) f((i), __VA_ARGS__), f((i) + 1, __VA_ARGS__)
 #define LIST_4(f, i, ...) LIST_2(f, i, __VA_ARGS__), LIST_2(f, (i) + 2, __VA_ARGS__)
 #define LIST_8(f, i, ...) LIST_4(f, i, __VA_ARGS__), LIST_4(f, (i) + 4, __VA_ARGS__)

@@ -34,7 +34,7 @@ static void every_address_of_a_block_finds_it(void)
 
 static void other_addresses_find_nothing(void)
 {
-    int local;
+    int local = 0;
     CHECK(!fh_block_find(NULL));
     CHECK(!fh_block_find(&local));
     CHECK(!fh_block_find((void *)UINTPTR_MAX)); // NOLINT(performance-no-int-to-ptr)

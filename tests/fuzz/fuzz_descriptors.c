@@ -51,7 +51,7 @@ typedef struct {
 static void take_layout(input *in, side *made)
 {
     int64_t shape[FH_MAX_RANK], storage_shape[FH_MAX_STORAGE_RANK];
-    const fh_format format = (int8_t)take_byte(in);
+    const fh_format format = take_byte(in) % 64 - 2;
     const size_t item_size = (size_t)take_number(in);
     const int32_t c0 = (int32_t)take_number(in), rank = take_shape(in, shape);
     fh_error err;
@@ -157,18 +157,18 @@ static void try_copy(const side *dst, const side *src)
 
 static void try_whole_storages(const side *dst, const side *src)
 {
-    fh_error err;
+    fh_error refusal;
     fh_layout layout;
     const fh_view *to = &dst->tensor.view, *from = &src->tensor.view;
     if (dst->tensor.layout) {
-        (void)!fh_tensor_pack(dst->tensor.storage, &dst->layout, to->dtype, &src->tensor, &err);
+        (void)!fh_tensor_pack(dst->tensor.storage, &dst->layout, to->dtype, &src->tensor, &refusal);
         fh_zero_padding(dst->tensor.storage, &dst->layout);
-        if (fh_layout_of_array(&layout, dst->layout.format, from, to->rank, to->shape, 0, &err) ==
+        if (fh_layout_of_array(&layout, dst->layout.format, from, to->rank, to->shape, 0, NULL) ==
             FH_OK)
             CHECK_OK(fh_unpack_array(to, from, &layout, &err));
     }
     if (src->tensor.layout)
-        (void)!fh_unpack(to, src->tensor.storage, &src->layout, from->dtype, &err);
+        (void)!fh_unpack(to, src->tensor.storage, &src->layout, from->dtype, &refusal);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

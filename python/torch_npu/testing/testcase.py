@@ -133,7 +133,8 @@ class TestCase(expecttest.TestCase):
     ) -> None:
         """Compares numbers and tensors to the absolute tolerance `prec`, and containers by item."""
         if isinstance(prec, str):
-            prec, message = self.precision, prec
+            message = prec
+            prec = None
         prec = self.precision if prec is None else prec
         exact_dtype = self.exact_dtype if exact_dtype is None else exact_dtype
 
