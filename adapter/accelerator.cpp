@@ -23,9 +23,10 @@ bool can_exchange_data(const at::Tensor &self, const at::Tensor &from)
 // The CPU's kernel refuses integers, and mixture-of-experts models count their tokens with them.
 at::Tensor histc(const at::Tensor &self, int64_t bins, const at::Scalar &min, const at::Scalar &max)
 {
-    const at::Tensor values = self.cpu();
     const bool integers = at::isIntegralType(self.scalar_type(), false);
-    return at::histc(integers ? values.to(at::kDouble) : values, bins, min, max).to(self.options());
+    const at::Tensor values = integers ? self.to(self.device(), at::kDouble) : self;
+    at::Tensor counts = values.new_empty({0});
+    return at::histc_out(counts, values, bins, min, max).to(self.options());
 }
 
 } // namespace

@@ -80,12 +80,20 @@ fh_view view_of(const at::Tensor &tensor, Use use)
     };
 }
 
+at::DimVector unexpanded_sizes(const at::Tensor &tensor)
+{
+    at::DimVector sizes(tensor.sizes());
+    for (size_t d = 0; d < sizes.size(); d++)
+        sizes[d] = tensor.strides()[d] == 0 ? std::min<int64_t>(sizes[d], 1) : sizes[d];
+    return sizes;
+}
+
 void begin_access(const char *operator_name, const at::Tensor &tensor, Use use)
 {
     const fh_stream stream = fh_current_stream(tensor.device().index());
     call(fh_stream_take_turn, stream);
     checked_data(tensor, use);
-    if (fh_sanitizer_enabled()) {
+    if (operator_name && fh_sanitizer_enabled()) {
         const fh_view view = view_of(tensor, use);
         call(fh_sanitizer_access, stream, operator_name, &view, use == Use::Write);
     }

@@ -40,11 +40,22 @@ enum class Use : bool { Read, Write };
 // The view borrows the tensor's sizes and strides.
 fh_view view_of(const at::Tensor &tensor, Use use);
 
+// With 1 for each dimension that only repeats its elements.
+at::DimVector unexpanded_sizes(const at::Tensor &tensor);
+
 inline void transfer(const at::Tensor &dst, const at::Tensor &src, bool non_blocking = false)
 {
     const fh_view to = view_of(dst, Use::Write);
     const fh_view from = view_of(src, Use::Read);
     call(fh_transfer, &to, &from, non_blocking);
+}
+
+// The view with the layout of the block that it starts in.
+inline fh_tensor tensor_at(const fh_view &view)
+{
+    const fh_block *block = fh_block_find(view.data);
+    return {view, block ? block->data : nullptr,
+            block && block->is_blocked ? block->layout : nullptr};
 }
 
 // The layout of a device storage. Without one, the storage is a flat array in ND.
@@ -66,7 +77,8 @@ inline bool is_blocked(const at::Tensor &tensor)
     return tensor.is_privateuseone() && blocked_layout_of(tensor.storage());
 }
 
-// Waits until an operator may touch the tensor's memory directly, and tells the sanitizer.
+// Waits until an operator may touch the tensor's memory directly. Given the operator's name, it
+// also tells the sanitizer.
 void begin_access(const char *operator_name, const at::Tensor &tensor, Use use);
 
 // Issues a CardWarning, unless the text is null. It throws where the user made warnings errors.

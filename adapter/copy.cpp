@@ -140,13 +140,9 @@ at::Tensor &fill_with(const char *operator_name, at::Tensor &self, const void *e
 {
     check_card_operand(self);
     begin_access(operator_name, self, Use::Write);
-    fh_tensor to{view_of(self, Use::Write), nullptr, nullptr};
-    if (const fh_block *block = fh_block_find(self.storage().data()))
-        to = {to.view, block->data, block->layout};
+    fh_tensor to = tensor_at(view_of(self, Use::Write));
     // Unlike a copy, a fill may go to an expanded tensor.
-    at::DimVector sizes(self.sizes());
-    for (size_t d = 0; d < sizes.size(); d++)
-        sizes[d] = to.view.strides[d] == 0 ? std::min<int64_t>(sizes[d], 1) : sizes[d];
+    const at::DimVector sizes = unexpanded_sizes(self);
     to.view.shape = sizes.data();
     const fh_tensor from{
         {const_cast<void *>(element), to.view.dtype, 0, nullptr, nullptr, 0}, nullptr, nullptr};
@@ -190,6 +186,9 @@ void foreach_copy_(at::TensorList dsts, at::TensorList srcs, bool non_blocking)
     }
     if (any_blocked)
         warn_card(FH_LIMIT_BLOCKED_LIST_COPY);
+    // PyTorch leaves this to the kernels of list operators.
+    for (const at::Tensor &dst : dsts)
+        dst.unsafeGetTensorImpl()->bump_version();
     call(fh_transfer_list, &views[0], &views[count], count, non_blocking);
 }
 

@@ -52,13 +52,13 @@ at::Tensor nested_over(const at::Tensor &buffer, const at::Tensor &like)
                                                                  parts->get_storage_offsets());
 }
 
-at::Tensor lend(HostCall &host, at::Tensor tensor, Use use)
+at::Tensor lend(HostCall &host, at::Tensor tensor, Use use, bool uses_all)
 {
     if (!tensor.defined() || tensor.is_cpu())
         return tensor;
     if (tensor.is_nested())
-        return nested_over(lend(host, buffer_of(tensor), use), tensor);
-    return host.lend(c10::MaybeOwned<at::Tensor>::owned(std::move(tensor)), use);
+        return nested_over(lend(host, buffer_of(tensor), use, uses_all), tensor);
+    return host.lend(c10::MaybeOwned<at::Tensor>::owned(std::move(tensor)), use, uses_all);
 }
 
 at::Tensor take(HostCall &host, at::Tensor result)
@@ -73,6 +73,16 @@ bool holds(const c10::TypePtr &type, c10::TypeKind kind)
     return type->kind() == kind ||
            std::ranges::any_of(type->containedTypes(),
                                [&](const c10::TypePtr &inner) { return holds(inner, kind); });
+}
+
+// Most operators take a 0-dim CPU tensor as a number. In these it would be an index or a part.
+bool takes_cpu_scalars(std::string_view name)
+{
+    static constexpr std::string_view strict[] = {
+        "aten::embedding",        "aten::gather", "aten::index_select",
+        "aten::nll_loss_forward", "aten::stack",
+    };
+    return std::ranges::count(strict, name) == 0;
 }
 
 // The sanitizer keeps the name, and an operator's schema can be unloaded.
@@ -98,13 +108,15 @@ std::optional<Delegate::Role> Delegate::role_of(const c10::Argument &argument)
     if (name == "running_mean" || name == "running_var")
         return Role::RunningStatistic;
     if (*type == *c10::ListType::ofOptionalTensors() || name == "input_lengths" ||
-        name == "target_lengths")
+        name == "target_lengths" || name == "cpu_nested_shape_example")
         return Role::ReadAnywhere;
     return Role::Read;
 }
 
 Delegate::Delegate(const c10::OperatorHandle &op)
     : name_(lasting_name(op)), argument_count_(op.schema().arguments().size()),
+      indexing_(fh_sanitizer_enabled() ? indexing_of(op.schema()) : Indexing::None),
+      takes_cpu_scalars_(takes_cpu_scalars(op.operator_name().name)),
       is_elementwise_(op.hasTag(at::Tag::pointwise)),
       // The host has to learn a size or a value. Indexing with integers is tagged, but need not.
       synchronizes_(
@@ -117,6 +129,8 @@ Delegate::Delegate(const c10::OperatorHandle &op)
             arguments_.push_back({index, *role});
         if (argument.name() == "training")
             training_index_ = index;
+        if (argument.name() == "output_size")
+            output_size_index_ = index;
     }
     std::ranges::stable_sort(arguments_, {}, &Argument::role);
 }
@@ -127,10 +141,44 @@ void Delegate::check_devices(HostCall &host, const c10::IValue *values) const
         if (role == Role::Device && values[index].isDevice())
             host.require({kNpu, index_of(values[index].toDevice())});
         for_each_tensor(values[index], [&, role = role](const at::Tensor &tensor) {
-            if (role != Role::ReadAnywhere || !tensor.is_cpu())
+            if (!takes_cpu_scalars_)
+                host.require(tensor.device());
+            else if (role != Role::ReadAnywhere || !tensor.is_cpu())
                 host.require(tensor, role == Role::Written ? Use::Write : Use::Read);
         });
     }
+}
+
+// Returns whether an index is a mask, whose true elements a card has to count on the host.
+bool Delegate::lend_arguments(HostCall &host, c10::IValue *values, bool is_training) const
+{
+    const bool is_indexed = indexing_ != Indexing::None &&
+                            values[0].toTensor().is_privateuseone() &&
+                            !values[0].toTensor().is_nested();
+    const at::Tensor indexed = is_indexed ? values[0].toTensor() : at::Tensor();
+    Use indexed_use = Use::Read;
+    bool has_mask = false;
+    for (const auto [index, role] : arguments_) {
+        c10::IValue &value = values[index];
+        if (role == Role::Device) {
+            value = c10::Device(at::kCPU);
+        } else if (role == Role::Generator) {
+            value = host_generator_for(value.toOptional<at::Generator>(), host.device());
+        } else {
+            const bool written =
+                role == Role::Written || (role == Role::RunningStatistic && is_training);
+            const Use use = written ? Use::Write : Use::Read;
+            const bool is_index = role == Role::ReadAnywhere, uses_all = !is_indexed || index > 0;
+            indexed_use = uses_all ? indexed_use : use;
+            replace_tensors(value, [&](at::Tensor tensor) {
+                has_mask |= is_index && tensor.defined() && is_mask(tensor);
+                return lend(host, std::move(tensor), use, uses_all);
+            });
+        }
+    }
+    if (is_indexed)
+        declare_indexed_access(name_, indexing_, indexed, indexed_use, values);
+    return has_mask;
 }
 
 void Delegate::operator()(const c10::OperatorHandle &op, c10::DispatchKeySet keys,
@@ -143,24 +191,9 @@ void Delegate::operator()(const c10::OperatorHandle &op, c10::DispatchKeySet key
     const c10::Device device = host.device();
     const bool is_training = training_index_ ? values[*training_index_].toBool()
                                              : op.operator_name().name.ends_with("_update_stats");
-
-    bool synchronizes = synchronizes_;
-    for (const auto [index, role] : arguments_) {
-        c10::IValue &value = values[index];
-        if (role == Role::Device) {
-            value = c10::Device(at::kCPU);
-        } else if (role == Role::Generator) {
-            value = host_generator_for(value.toOptional<at::Generator>(), device);
-        } else {
-            const bool written =
-                role == Role::Written || (role == Role::RunningStatistic && is_training);
-            const bool is_index = role == Role::ReadAnywhere;
-            replace_tensors(value, [&](at::Tensor tensor) {
-                synchronizes |= is_index && tensor.defined() && tensor.scalar_type() == at::kBool;
-                return lend(host, std::move(tensor), written ? Use::Write : Use::Read);
-            });
-        }
-    }
+    const bool knows_size = output_size_index_ && !values[*output_size_index_].isNone();
+    const bool synchronizes =
+        lend_arguments(host, values, is_training) || (synchronizes_ && !knows_size);
 
     host.run([&] { op.redispatchBoxed(c10::DispatchKeySet(cpu_key_for(keys)), stack); });
     for (size_t i = first; i < stack->size(); i++)

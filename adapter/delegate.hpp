@@ -1,6 +1,8 @@
 // Runs any operator's CPU kernel for the device, guided by the operator's schema.
 #pragma once
 
+#include "indexing.hpp"
+
 #include <ATen/core/dispatch/Dispatcher.h>
 
 #include <vector>
@@ -42,10 +44,15 @@ private:
     static std::optional<Role> role_of(const c10::Argument &argument);
     void check_devices(HostCall &host, const c10::IValue *values) const;
 
+    bool lend_arguments(HostCall &host, c10::IValue *values, bool is_training) const;
+
     const char *name_;
     std::vector<Argument> arguments_; // the written ones first
     size_t argument_count_;
     std::optional<size_t> training_index_;
+    std::optional<size_t> output_size_index_;
+    Indexing indexing_;
+    bool takes_cpu_scalars_;
     bool is_elementwise_;
     bool synchronizes_;
 };

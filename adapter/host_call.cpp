@@ -7,6 +7,7 @@
 #include <ATen/record_function.h>
 #include <c10/core/CPUAllocator.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace foothill {
@@ -85,6 +86,13 @@ void adopt(const at::Tensor &result, c10::Device device)
     impl->set_storage_keep_dtype(result.storage());
 }
 
+// Part of an operator, whose turn it is and whose accesses the sanitizer already knows.
+void move_unseen(const fh_view &dst, const fh_view &src)
+{
+    const fh_tensor to = tensor_at(dst), from = tensor_at(src);
+    call(fh_tensor_copy, &to, &from);
+}
+
 // Dense and in the view's order of dimensions, so that results get the strides they would on the
 // CPU.
 at::Tensor unblocked_copy(const at::Tensor &tensor)
@@ -97,7 +105,7 @@ at::Tensor unblocked_copy(const at::Tensor &tensor)
             : at::infer_dense_strides(tensor.sizes(), tensor.strides()),
         device_allocator(tensor.device().index()),
         c10::DispatchKeySet(c10::DispatchKey::PrivateUse1), tensor.scalar_type());
-    transfer(copy, tensor);
+    move_unseen(view_of(copy, Use::Write), view_of(tensor, Use::Read));
     return copy;
 }
 
@@ -137,7 +145,7 @@ const c10::Storage &HostCall::alias_of(const c10::Storage &storage)
     return aliases_.back().host;
 }
 
-at::Tensor &HostCall::lend(c10::MaybeOwned<at::Tensor> tensor, Use use)
+at::Tensor &HostCall::lend(c10::MaybeOwned<at::Tensor> tensor, Use use, bool uses_all)
 {
     // Kernels do not resize an out= argument that is also an input, if they can see that it is.
     for (size_t i = 0; i < std::min(operands_.size(), kFew); i++) {
@@ -147,18 +155,57 @@ at::Tensor &HostCall::lend(c10::MaybeOwned<at::Tensor> tensor, Use use)
 
     check_card_operand(*tensor);
     if (!tensor->_is_zerotensor())
-        begin_access(operator_name_, *tensor, use);
+        begin_access(uses_all ? operator_name_ : nullptr, *tensor, use);
     at::Tensor staged;
     if (blocked_layout_of(tensor->storage())) {
         if (is_elementwise_)
             warn_card(FH_LIMIT_BLOCKED_OPERAND);
         staged = unblocked_copy(*tensor);
+        writes_blocked_ |= use == Use::Write;
     }
     const at::Tensor &plain = staged.defined() ? staged : *tensor;
     at::Tensor host = same_view_of(alias_of(plain.storage()), c10::DispatchKey::CPU, plain);
     return operands_
         .emplace_back(Operand{std::move(tensor), std::move(staged), std::move(host), use})
         .host;
+}
+
+bool HostCall::overlaps_an_operand(const Operand &written) const
+{
+    const fh_view view = view_of(*written.device, Use::Read);
+    return fh_view_overlaps_itself(&view) ||
+           std::ranges::any_of(operands_, [&](const Operand &other) {
+               if (&other == &written || !other.device->is_alias_of(*written.device))
+                   return false;
+               const fh_view other_view = view_of(*other.device, Use::Read);
+               return fh_views_overlap(&view, &other_view);
+           });
+}
+
+// Separate copies would hide an overlap from the kernel, and undo each other's writes. So such
+// views are lent again, with their own strides, over one copy of the whole image.
+void HostCall::restore_overlaps()
+{
+    for (const Operand &written : operands_) {
+        const bool is_separate_copy = written.staged.defined() && !written.shares_image;
+        if (written.use != Use::Write || !is_separate_copy || !overlaps_an_operand(written))
+            continue;
+        const c10::Storage &blocked = written.device->storage();
+        const at::Tensor bytes = written.device->new_empty({0}, at::kByte).set_(blocked);
+        const c10::Storage image = unblocked_copy(bytes).storage();
+        for (Operand &operand : operands_) {
+            const at::Tensor &view = *operand.device;
+            if (!view.storage().is_alias_of(blocked))
+                continue;
+            operand.staged = same_view_of(image, c10::DispatchKey::PrivateUse1, view);
+            operand.shares_image = true;
+            c10::TensorImpl *host = operand.host.unsafeGetTensorImpl();
+            host->set_storage_keep_dtype(alias_of(image));
+            host->set_sizes_and_strides(view.sizes(), view.strides(), view.storage_offset());
+            host->_set_conj(view.is_conj());
+            host->_set_neg(view.is_neg());
+        }
+    }
 }
 
 void HostCall::carry_back(const Operand &operand)
@@ -177,12 +224,17 @@ void HostCall::carry_back(const Operand &operand)
         label_as_fresh(plain);
     }
     plain._set_conj(host.is_conj());
+    if (!host.is_inference() && host._version() > 0)
+        operand.device->unsafeGetTensorImpl()->bump_version();
 
     if (operand.staged.defined()) {
         RECORD_FUNCTION("npu::reblock", {});
         if (operand.device->sizes() != plain.sizes())
             operand.device->resize_(plain.sizes());
-        transfer(*operand.device, plain);
+        const at::DimVector sizes = unexpanded_sizes(*operand.device);
+        fh_view to = view_of(*operand.device, Use::Write), from = view_of(plain, Use::Read);
+        to.shape = from.shape = sizes.data();
+        move_unseen(to, from);
     }
 }
 

@@ -41,12 +41,14 @@ public:
     c10::Device device() const;
 
     // A CPU tensor on the same memory or, for a blocked tensor, on a copy of the view's values.
-    // Lend the written tensors first.
-    at::Tensor &lend(c10::MaybeOwned<at::Tensor> tensor, Use use);
+    // Lend the written tensors first. Unless all of it is used, the caller tells the sanitizer.
+    at::Tensor &lend(c10::MaybeOwned<at::Tensor> tensor, Use use, bool uses_all = true);
 
     // Runs the kernel, then carries its writes and resizes over to the device tensors.
     template <class Kernel> void run(const Kernel &kernel)
     {
+        if (writes_blocked_)
+            restore_overlaps();
         {
             const c10::DeviceIndex index = device().index();
             call(fh_stream_take_turn, fh_current_stream(index));
@@ -69,6 +71,7 @@ private:
         at::Tensor staged; // the unblocked copy, if the device tensor is blocked
         at::Tensor host;
         Use use;
+        bool shares_image = false;
     };
 
     // Tensors that share a device storage share its alias, or overlap checks would go blind.
@@ -79,10 +82,13 @@ private:
 
     [[noreturn]] void refuse(c10::Device other) const;
     const c10::Storage &alias_of(const c10::Storage &storage);
+    bool overlaps_an_operand(const Operand &written) const;
+    void restore_overlaps();
     void carry_back(const Operand &operand);
 
     const char *operator_name_;
     bool is_elementwise_;
+    bool writes_blocked_ = false;
     std::optional<c10::Device> device_;
     c10::SmallVector<Operand, kFew> operands_;
     c10::SmallVector<Alias, kFew> aliases_;

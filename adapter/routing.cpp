@@ -31,6 +31,7 @@ bool needs_device_tensors(std::string_view name)
         "aten::_pack_padded_sequence",
         "aten::_pin_memory",
         "aten::as_strided_scatter",
+        "aten::convolution", // The tracer records the _convolution that this one calls.
         "aten::lift",
         "aten::repeat",
     };

@@ -129,9 +129,10 @@ const at::Tensor &resize_(const at::Tensor &self, c10::IntArrayRef sizes,
 {
     const size_t bytes = bytes_needed(self, self.storage_offset(), sizes, {});
     const bool changes = self.sizes() != sizes;
-    unblock(self.storage());
-    if (changes)
+    if (changes) {
+        unblock(self.storage());
         prepare_to_grow(self.storage(), bytes);
+    }
     at::native::resize_(self, sizes, memory_format);
     if (changes)
         label_as_fresh(self);

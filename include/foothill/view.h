@@ -23,6 +23,16 @@ typedef struct {
 /** Checks that view is well formed and gives its number of elements. */
 FH_API FH_NODISCARD fh_status fh_view_count(const fh_view *view, int64_t *count, fh_error *err);
 
+/**
+ * Whether some byte belongs to both of two well-formed views: false for x[::2] and x[1::2].
+ *
+ * Strides so tangled that a few thousand steps cannot decide count as overlapping.
+ */
+FH_API bool fh_views_overlap(const fh_view *a, const fh_view *b);
+
+/** False if each stride of a well-formed view steps over all that the smaller ones reach. */
+FH_API bool fh_view_overlaps_itself(const fh_view *view);
+
 FH_END_DECLS
 
 #endif

@@ -36,7 +36,7 @@ def _deepcopy_parameter(
 ) -> torch.Tensor:
     # The original clones, which keeps a blocked format only if allow_internal_format is on.
     if id(self) not in memo and is_blocked(self):
-        memo[id(self)] = type(self)(copy.deepcopy(self.data, memo), self.requires_grad)
+        memo[id(self)] = type(self)(copy.deepcopy(self.data), self.requires_grad)
     return original(self, memo)
 
 

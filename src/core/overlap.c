@@ -91,3 +91,20 @@ bool fh_views_overlap(const fh_view *a, const fh_view *b)
     const uint64_t target = b_span.end - 1 - a_span.begin;
     return divisor_allows(&sum, target) && may_reach(&sum, 0, reach, target);
 }
+
+bool fh_view_overlaps_itself(const fh_view *view)
+{
+    for (int32_t d = 0; view->strides && fh_element_count(view) > 0 && d < view->rank; d++) {
+        if (view->shape[d] == 1)
+            continue;
+        int64_t reach = 0;
+        for (int32_t inner = 0; inner < view->rank; inner++) {
+            const int64_t stride = view->shape[inner] > 1 ? fh_abs(view->strides[inner]) : 0;
+            if (inner != d && stride <= fh_abs(view->strides[d]))
+                reach += stride * (view->shape[inner] - 1);
+        }
+        if (fh_abs(view->strides[d]) <= reach)
+            return true;
+    }
+    return false;
+}

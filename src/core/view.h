@@ -54,12 +54,6 @@ bool fh_view_is_contiguous(const fh_view *view);
 /* Writes rank strides in bytes, with 0 for a dimension of size 1. The view must have elements. */
 void fh_view_byte_strides(const fh_view *view, int64_t *strides);
 
-/*
- * Whether some byte belongs to both views: false for x[::2] and x[1::2], and for x[:, :4] and
- * x[:, 4:]. Strides so tangled that a few thousand steps cannot decide count as overlapping.
- */
-bool fh_views_overlap(const fh_view *a, const fh_view *b);
-
 /* Such as "[2, 3]", for messages. Long shapes are cut short. */
 typedef struct {
     char text[160];

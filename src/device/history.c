@@ -8,6 +8,9 @@
 /* Past these, the oldest are forgotten, so that a program that never waits stays fast. */
 enum { MAX_ACCESSES = 1024, MAX_LOOSE_ENDS = 256 };
 
+/* A card keeps blocks of up to this many bytes apart from larger ones. */
+enum { CARD_SMALL_POOL = 1 << 20 };
+
 /* The accesses that could still be the first half of a race, oldest first. */
 typedef struct fh_history {
     int count, capacity;
@@ -29,6 +32,7 @@ static uint64_t allocations;
 void fh_history_begin(fh_piece *piece)
 {
     piece->home = fh_current_stream(piece->block.device);
+    piece->is_used_in_parts = false;
     piece->allocated_at = ++allocations;
 }
 
@@ -38,13 +42,14 @@ static fh_span memory_of(const fh_piece *piece)
     return (fh_span){begin, begin + (uintptr_t)fh_round_up(piece->block.bytes, 512)};
 }
 
-/* A card takes the best fit, so an equal size counts wherever our own allocator put the block. */
+/* Whatever our own allocator did, a card's could cut the block from a freed one of its pool. */
 static bool reuses(const fh_piece *piece, const loose_end *end)
 {
     const fh_span memory = memory_of(piece);
+    const uintptr_t size = memory.end - memory.begin, room = end->memory.end - end->memory.begin;
+    const bool fits = size <= room && (size > CARD_SMALL_POOL) == (room > CARD_SMALL_POOL);
     return piece->allocated_at > end->freed_at && fh_same_stream(piece->home, end->home) &&
-           (fh_spans_meet(memory, end->memory) ||
-            memory.end - memory.begin == end->memory.end - end->memory.begin);
+           (fits || fh_spans_meet(memory, end->memory));
 }
 
 /* Drops the loose ends that have been waited for, and those that a report now stands for. */

@@ -182,14 +182,15 @@ static fh_status make_with_pinned(const judged_copy *copy, fh_copy_maker *make, 
                                   fh_error *err)
 {
     const bool is_upload = fh_is_pinned(copy->ends->from);
-    const fh_piece *pinned = is_upload ? copy->ends->from : copy->ends->to;
+    fh_piece *pinned = is_upload ? copy->ends->from : copy->ends->to;
     const fh_access *access = is_upload ? &copy->read : &copy->write;
     fh_sanitizer_lock();
+    pinned->is_used_in_parts |= access->bytes.data != pinned->block.data;
     fh_watch_lift(fh_footprint_span(&access->bytes));
     fh_status status = make(copy->ends, err);
     if (status == FH_OK && is_queued) {
         fh_catch_faults(resolve_fault);
-        status = fh_watch_add(&pinned->block, access, err);
+        status = fh_watch_add(&pinned->block, access, !pinned->is_used_in_parts, err);
     }
     fh_watch_restore();
     return unlock_with(status);

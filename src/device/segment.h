@@ -24,10 +24,11 @@ struct fh_piece {
     fh_piece *before, *after;  /* its neighbours in memory */
     fh_piece *previous, *next; /* in its bin, while it is free */
     bool is_free;
-    bool is_live;     /* between fh_malloc and fh_free */
-    int32_t holders;  /* the owner, and queued work */
-    uint64_t streams; /* a bit for each id given to fh_block_record_stream */
-    fh_stream home;   /* this and the next two are the sanitizer's */
+    bool is_live;          /* between fh_malloc and fh_free */
+    int32_t holders;       /* the owner, and queued work */
+    uint64_t streams;      /* a bit for each id given to fh_block_record_stream */
+    fh_stream home;        /* this and the next three are the sanitizer's */
+    bool is_used_in_parts; /* some copy has started past its first byte */
     uint64_t allocated_at;
     struct fh_history *history;
     fh_layout layout;

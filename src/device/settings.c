@@ -3,6 +3,8 @@
 #include "core/error.h"
 #include "device/segment.h"
 
+#include <foothill/host.h>
+
 #include <ctype.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -139,6 +141,7 @@ static fh_status read_all(fh_settings *settings, fh_error *err)
     FH_TRY(read_device_count(&present, err));
     if (present == 0)
         return FH_OK; /* The off switch works whatever else is set. */
+    FH_TRY(fh_check_isa_setting(err));
     FH_TRY(read_chip(settings, err));
     FH_TRY(read_capacity(settings, err));
     FH_TRY(read_switch("TORCH_NPU_SANITIZER", &settings->sanitize, err));

@@ -12,6 +12,7 @@ typedef struct watch {
     const fh_block *block;
     fh_span pages; /* every page that the copy touches */
     uint64_t checksum;
+    bool takes_shared_pages;
     bool is_lifted;
     bool is_over;
 } watch;
@@ -134,18 +135,22 @@ static void free_ended(void)
     }
 }
 
-fh_status fh_watch_add(const fh_block *block, const fh_access *copy, fh_error *err)
+fh_status fh_watch_add(const fh_block *block, const fh_access *copy, bool rest_is_idle,
+                       fh_error *err)
 {
     free_ended();
     watch *added = malloc(sizeof *added);
     if (!added)
         return FH_FAIL(err, FH_ERR_NO_MEMORY, "the host refused memory for the race sanitizer");
-    for (watch *w = watches; w; w = w->next)
+    for (watch *w = watches; w; w = w->next) {
         w->is_over |= w->is_lifted && fh_access_supersedes(copy, &w->copy);
+        w->takes_shared_pages &= w->block != block || rest_is_idle;
+    }
     *added = (watch){.next = watches,
                      .copy = *copy,
                      .block = block,
                      .pages = pages_around(fh_footprint_span(&copy->bytes)),
+                     .takes_shared_pages = rest_is_idle && copy->writes,
                      .is_lifted = true};
     watches = added;
     return FH_OK;
@@ -168,10 +173,13 @@ void fh_watch_restore(void)
     /* Downloads come last, as theirs is the stricter protection. */
     for (int writes = 0; writes <= 1; writes++) {
         for (watch *w = watches; w; w = w->next) {
-            if (w->is_lifted && w->copy.writes == writes) {
+            if (!w->is_lifted || w->copy.writes != writes)
+                continue;
+            if (w->takes_shared_pages)
+                protect(w->pages, PROT_NONE);
+            else
                 fh_footprint_visit_runs(&w->copy.bytes, protect_run, w);
-                w->is_lifted = false;
-            }
+            w->is_lifted = false;
         }
     }
 }

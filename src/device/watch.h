@@ -12,8 +12,12 @@
 /* Opens the watched memory in span to our own copy, until fh_watch_restore. */
 void fh_watch_lift(fh_span span);
 
-/* Watches the pinned end of a copy. Call it while that memory is lifted. */
-fh_status fh_watch_add(const fh_block *block, const fh_access *copy, fh_error *err);
+/*
+ * Watches the pinned end of a copy. Call it while that memory is lifted. If the rest of the block
+ * is likely to be idle, as behind buffer[:n], a download also protects the pages that it shares.
+ */
+fh_status fh_watch_add(const fh_block *block, const fh_access *copy, bool rest_is_idle,
+                       fh_error *err);
 
 void fh_watch_restore(void);
 

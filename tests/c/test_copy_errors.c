@@ -76,6 +76,22 @@ static void the_highest_rank_is_accepted(void)
     CHECK_EQ(memcmp(found, (int8_t[]){1, 4, 2, 5, 3, 6}, sizeof found), 0);
 }
 
+static bool overlaps_itself(int64_t row_stride, int64_t column_stride)
+{
+    const int64_t strides[] = {row_stride, column_stride};
+    return fh_view_overlaps_itself(&(fh_view){written, FH_INT8, 2, two_by_three, strides, 0});
+}
+
+static void a_view_that_repeats_an_element_is_recognised(void)
+{
+    CHECK_EQ(fh_view_overlaps_itself(&dst), false);
+    CHECK_EQ(overlaps_itself(3, 1), false);
+    CHECK_EQ(overlaps_itself(-1, 2), false);
+    CHECK_EQ(overlaps_itself(0, 1), true);
+    CHECK_EQ(overlaps_itself(1, 1), true);
+    CHECK_EQ(overlaps_itself(2, -1), true);
+}
+
 int main(void)
 {
     RUN(bad_shapes_are_refused);
@@ -83,5 +99,6 @@ int main(void)
     RUN(bad_elements_are_refused);
     RUN(flatten_needs_room_for_exactly_its_parts);
     RUN(the_highest_rank_is_accepted);
+    RUN(a_view_that_repeats_an_element_is_recognised);
     return 0;
 }

@@ -78,6 +78,29 @@ def reuse_a_block(size, cured):
     return y, torch.zeros(size, device="npu")  # second
 
 
+def reuse_part_of_a_block(size, cured):
+    side = torch.npu.Stream()
+    x = torch.ones(4 * size + 512, device="npu")
+    side.wait_stream(torch.npu.current_stream())
+    with torch.npu.stream(side):
+        y = x.sin()  # first
+    if cured:
+        x.record_stream(side)
+    del x
+    return y, torch.zeros(size, device="npu")  # second
+
+
+def index_one_row_twice(size, cured):
+    cache, rows = torch.zeros(4, size, device="npu"), torch.tensor([3, 1]).npu()
+    side = torch.npu.Stream()
+    side.wait_stream(torch.npu.current_stream())
+    with torch.npu.stream(side):
+        cache.index_fill_(0, rows, 1)  # first
+    if cured:
+        torch.npu.current_stream().wait_stream(side)
+    return cache, rows, cache[rows[1:]]  # second
+
+
 def refill_an_upload(write):
     def program(size, cured):
         staging = torch.zeros(size).pin_memory()
@@ -100,6 +123,17 @@ def peek_at_a_download(read):
     return program, read
 
 
+def peek_into_a_larger_buffer(read):
+    def program(size, cured):
+        buffer = torch.zeros(size + 100).pin_memory()
+        buffer[:size].copy_(torch.ones(size, device="npu"), non_blocking=True)  # first
+        if cured:
+            torch.npu.synchronize()
+        read(buffer[:size])
+
+    return program, read
+
+
 def marked_line(function, mark):
     lines, start = inspect.getsourcelines(function)
     return start + next(i for i, line in enumerate(lines) if line.endswith(f"# {mark}\n"))
@@ -111,7 +145,9 @@ ON_THE_DEVICE = [
     (use_a_prefetched_batch, "wait_stream"),
     (reload_a_blocked_weight, "wait_stream"),
     (draw_on_another_stream, "wait_stream"),
+    (index_one_row_twice, "wait_stream"),
     (reuse_a_block, "record_stream"),
+    (reuse_part_of_a_block, "record_stream"),
 ]
 ON_THE_HOST = [
     refill_an_upload(lambda host: host.fill_(1)),
@@ -120,6 +156,7 @@ ON_THE_HOST = [
     peek_at_a_download(lambda host: host.numpy().max()),
     peek_at_a_download(lambda host: host[-8:].tolist()),
     peek_at_a_download(lambda host: host[0].item()),
+    peek_into_a_larger_buffer(lambda host: host[-1].item()),
 ]
 RACES = [(program, cure, marked_line(program, "second")) for program, cure in ON_THE_DEVICE] + [
     (program, "synchronize", touch.__code__.co_firstlineno) for program, touch in ON_THE_HOST
@@ -169,6 +206,30 @@ def test_streams_may_write_disjoint_slices(halves, blocked):
     for side in sides:
         main.wait_stream(side)
     assert (x == 2).all()
+
+
+@pytest.mark.parametrize(
+    "add_one",
+    [
+        lambda x, rows: x.index_put_((rows,), x[rows] + 1),
+        lambda x, rows: x.index_copy_(0, rows, x.index_select(0, rows) + 1),
+        lambda x, rows: x.index_add_(0, rows, torch.nn.functional.embedding(rows, x) + 1),
+        lambda x, rows: x.scatter_(0, rows[:, None].expand(-1, 5), 1.0),
+        lambda x, rows: x.index_put_((torch.isin(torch.arange(4).npu(), rows),), x.new_ones(1)),
+    ],
+)
+@pytest.mark.parametrize("blocked", [False, True])
+def test_streams_may_index_disjoint_rows(add_one, blocked):
+    x = in_format(torch.zeros(4, 5)) if blocked else torch.zeros(4, 5, device="npu")
+    main, sides = torch.npu.current_stream(), [torch.npu.Stream(), torch.npu.Stream()]
+    for side in sides:
+        side.wait_stream(main)
+    for side, rows in zip(sides, ([0, 2], [3, 1]), strict=True):
+        with torch.npu.stream(side):
+            add_one(x, torch.tensor(rows).pin_memory().npu(non_blocking=True))
+    for side in sides:
+        main.wait_stream(side)
+    assert (x == 1).all()
 
 
 def test_backward_may_run_through_side_streams():
@@ -225,3 +286,20 @@ def test_whatever_waits_for_the_stream_also_lands_a_download(wait):
     result = x.to("cpu", non_blocking=True)
     wait(x)
     assert result.tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    "no_wait",
+    [
+        lambda x: x.repeat_interleave(x.long(), output_size=1),
+        lambda x: x.long().histc(2, 0, 2),
+        lambda x: x[x.long() - 1],
+    ],
+)
+def test_what_a_card_only_queues_lands_no_download(no_wait):
+    x = torch.ones(1, device="npu")
+    result = x.to("cpu", non_blocking=True)
+    no_wait(x)
+    result.tolist()
+    with pytest.raises(RuntimeError, match="destination of a download"):
+        torch.npu.synchronize()

@@ -1,5 +1,7 @@
 """What `import torch` does once Foothill is installed."""
 
+import pytest
+
 from device_support import run_python
 
 CPU_PROGRAM = """
@@ -40,11 +42,14 @@ def test_zero_devices_switch_everything_off():
     assert done.stdout == "False\nFalse None\n"
 
 
-def test_bad_setting_is_explained_and_torch_still_imports():
-    done = run_python("import torch; print(torch.ones(1))", FOOTHILL_SOC="Ascend1")
+@pytest.mark.parametrize(
+    ("name", "valid"), [("FOOTHILL_SOC", "Ascend910B3"), ("FOOTHILL_ISA", "avx2")]
+)
+def test_bad_setting_is_explained_and_torch_still_imports(name, valid):
+    done = run_python("import torch; print(torch.ones(1))", **{name: "Ascend1"})
     assert done.stdout == "tensor([1.])\n"
-    assert "FOOTHILL_SOC" in done.stderr
-    assert "Ascend910B3" in done.stderr
+    assert name in done.stderr
+    assert valid in done.stderr
 
 
 def autoload_after(change):

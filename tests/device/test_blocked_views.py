@@ -115,6 +115,35 @@ def test_blocked_storage_cannot_be_resized():
     assert_identical(blocked, ramp(15, 17))
 
 
+@pytest.mark.filterwarnings("ignore:Use of index_put_ on expanded")
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x: x.view(-1).unfold(0, 3, 1).index_fill_(0, torch.tensor([0], device=x.device), 7),
+        lambda x: x[0].expand(2, 17).index_put_((torch.tensor([0]),), x.new_zeros(1)),
+        lambda x: torch._foreach_add_([x[:3], x[1:4]], 1),
+    ],
+)
+def test_writes_through_overlapping_views_all_land(write):
+    expected, actual = ramp(15, 17), in_format(ramp(15, 17))
+    write(expected)
+    write(actual)
+    assert_identical(actual, expected)
+
+
+def test_partial_overlap_is_refused_as_on_the_cpu():
+    flat = in_format(ramp(15, 17)).view(-1)
+    with pytest.raises(RuntimeError, match="single memory location"):
+        torch.sin(flat[:-1], out=flat[1:])
+
+
+def test_out_argument_of_the_right_size_stays_blocked():
+    blocked = in_format(ramp(15, 17))
+    torch.zeros(17, out=blocked[0])
+    assert get_npu_format(blocked) is NZ
+    assert_identical(blocked, torch.cat([torch.zeros(1, 17), ramp(15, 17)[1:]]))
+
+
 def test_set_adopts_the_storages_format():
     tensor = torch.empty(0, device="npu")
     tensor.set_(in_format(ramp(15, 17)).untyped_storage(), 17, (2, 17), (17, 1))

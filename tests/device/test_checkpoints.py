@@ -63,6 +63,12 @@ def test_round_trip_keeps_sharing(round_trip):
     assert_identical(blocked, ramp(15, 17))
 
 
+def test_each_blocked_parameter_is_copied_with_its_own_values():
+    weights = [torch.nn.Parameter(in_format(ramp(15, 17) + i)) for i in range(8)]
+    for copied, weight in zip(copy.deepcopy(weights), weights, strict=True):
+        assert physical_bytes(copied) == physical_bytes(weight)
+
+
 def test_float8_is_saved_with_its_format():
     original = in_format(ramp(15, 17, dtype=torch.float8_e4m3fn))
     assert physical_bytes(torch.load(saved(original))) == physical_bytes(original)

@@ -17,6 +17,8 @@ from device_support import assert_identical, in_format, ramp
         lambda x: x + x.to("npu:1"),
         lambda x: x.cpu() @ x,
         lambda x: torch.cat([x, x.cpu()]),
+        lambda x: torch.stack([x[0, 0], torch.tensor(1.0)]),
+        lambda x: x.index_select(0, torch.tensor(1)),
         lambda x: torch.neg(x, out=torch.empty(3, 3)),
         lambda x: torch.tensor(1.0).add_(x[0, 0]),
         lambda x: x.cpu()[x > 2],
@@ -155,6 +157,31 @@ def test_encoder_in_eval_mode_takes_a_padding_mask():
         expected = encoder(x, src_key_padding_mask=mask)
         actual = encoder.npu()(x.npu(), src_key_padding_mask=mask.npu())
     torch.testing.assert_close(actual.cpu(), expected)
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.trace")
+@pytest.mark.parametrize("layer", [nn.Conv2d, nn.ConvTranspose2d])
+def test_a_traced_convolution_follows_its_input(layer):
+    model = layer(2, 2, 1).npu()
+    traced = torch.jit.trace(model, torch.ones(1, 2, 3, 3, device="npu"))
+    x = ramp(1, 2, 3, 3).npu()
+    assert_identical(traced(x).detach(), model(x).detach())
+
+
+@pytest.mark.parametrize(
+    "overwrite",
+    [
+        lambda x: torch._foreach_copy_([x], [x + 1]),
+        lambda x: torch._foreach_add_([x], 1),
+        lambda x: torch._foreach_zero_([x]),
+    ],
+)
+def test_autograd_notices_a_list_operator(overwrite):
+    weight, x = torch.ones(3, device="npu", requires_grad=True), ramp(3).npu()
+    loss = (weight * x).sum()
+    overwrite(x)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
 
 
 def test_attention_memory_is_linear_in_the_sequence():

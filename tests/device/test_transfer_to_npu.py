@@ -3,7 +3,7 @@
 from device_support import run_python
 
 CUDA_SCRIPT = """
-import io, sys, torch
+import io, pickle, sys, torch
 from torch_npu.contrib import transfer_to_npu
 
 assert torch.cuda.is_available() and torch.cuda.device_count() == 2
@@ -50,8 +50,11 @@ for tensor in (
     torch.ones(1).new_zeros(2, device="cuda"),
     torch.ones(1).to(1),
     torch.ones(1, device=1),
+    torch.fft.rfftfreq(4, device="cuda"),
+    torch.ones(1).untyped_storage().cuda(),
 ):
     assert tensor.device == torch.device("npu:1")
+assert pickle.loads(pickle.dumps(torch.zeros)) is torch.zeros
 assert torch.cuda.max_memory_allocated(device) > 0 and not torch.ones(1).is_cuda
 
 kinds = torch.profiler.ProfilerActivity

@@ -52,7 +52,10 @@ def _translating(function: Any) -> Any:
 
 def _redirect(owner: object, names: str) -> None:
     for name in names.split():
-        setattr(owner, name, _translating(getattr(owner, name)))
+        translated = _translating(getattr(owner, name))
+        if isinstance(owner, ModuleType):  # pickle looks a function up by these.
+            translated.__module__, translated.__qualname__ = owner.__name__, name
+        setattr(owner, name, translated)
 
 
 def _mirror(cuda: object, ours: object, names: Iterable[str]) -> None:
@@ -85,6 +88,7 @@ def _transfer() -> None:
     # `with torch.device(...)` lists the factories once, and has to see PyTorch's own.
     torch.utils._device._device_constructors()
     _redirect(torch, _FACTORIES + _TAKING_A_DEVICE_TYPE)
+    _redirect(torch.fft, "fftfreq rfftfreq")
     _redirect(torch.Tensor, _METHODS)
     _redirect(torch.utils._device.DeviceContext, "__init__")
     _redirect(torch.serialization, "default_restore_location")
@@ -104,6 +108,7 @@ def _transfer() -> None:
     for owner, name, value in (
         (torch, "Generator", _GeneratorType("Generator", (torch.Generator,), {})),
         (torch.Tensor, "cuda", _translating(vars(torch.Tensor)["npu"])),
+        (torch.UntypedStorage, "cuda", _translating(vars(torch.storage._StorageBase)["npu"])),
         (torch.Tensor, "is_cuda", vars(torch.Tensor)["is_npu"]),
         (torch.distributed, "is_nccl_available", lambda: True),
     ):
