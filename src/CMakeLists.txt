@@ -16,13 +16,19 @@ target_link_libraries(foothill_common PRIVATE foothill_internal)
 target_compile_definitions(foothill_common PRIVATE FH_VERSION="${PROJECT_VERSION}")
 set(objects $<TARGET_OBJECTS:foothill_common>)
 
+set(kernel_optimisation -O3)
+if(FOOTHILL_SANITIZE MATCHES fuzzer)
+  # Clang takes ten minutes to optimise the unrolled transposes once they are instrumented.
+  set(kernel_optimisation -O0)
+endif()
+
 macro(add_isa_level level vector_bytes)
   add_library(foothill_${level} OBJECT ${isa_sources})
   target_link_libraries(foothill_${level} PRIVATE foothill_internal)
   target_compile_definitions(foothill_${level}
                              PRIVATE FH_ISA=${level} FH_VECTOR_BYTES=${vector_bytes})
   # The kernels count on the vectoriser, which must be free to evaluate both sides of a choice.
-  target_compile_options(foothill_${level} PRIVATE -O3 -fno-trapping-math ${ARGN})
+  target_compile_options(foothill_${level} PRIVATE ${kernel_optimisation} -fno-trapping-math ${ARGN})
   list(APPEND objects $<TARGET_OBJECTS:foothill_${level}>)
 endmacro()
 
