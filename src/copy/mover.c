@@ -25,7 +25,8 @@ static void cast_through_buffers(const fh_mover *m, char *dst, int64_t dst_step,
 void fh_cast_line(const fh_mover *mover, char *dst, int64_t dst_step, const char *src,
                   int64_t src_step, int64_t count)
 {
-    if (src_step == 0 && count > 1) {
+    /* The first result can be repeated, unless the next would overwrite part of it. */
+    if (src_step == 0 && count > 1 && fh_abs(dst_step) >= mover->dst_bytes) {
         fh_convert(&mover->converter, dst, src, mover->items);
         mover->kernels->move(dst + dst_step, dst_step, dst, 0, count - 1, mover->dst_bytes);
     } else if (mover->items >= 2 * FH_CAST_BLOCK) {

@@ -92,6 +92,16 @@ static void a_view_that_repeats_an_element_is_recognised(void)
     CHECK_EQ(overlaps_itself(2, -1), true);
 }
 
+static void an_element_written_twice_gets_one_of_its_values(void)
+{
+    const int64_t shape[] = {4, 2}, strides[] = {1, 1};
+    int16_t found[5];
+    CHECK_OK(fh_copy(&(fh_view){found, FH_INT16, 2, shape, strides, 0},
+                     &(fh_view){written, FH_FLOAT32, 1, shape + 1, NULL, 0}, &err));
+    CHECK_EQ(found[0], 1);
+    CHECK_EQ(found[4], 2);
+}
+
 int main(void)
 {
     RUN(bad_shapes_are_refused);
@@ -100,5 +110,6 @@ int main(void)
     RUN(flatten_needs_room_for_exactly_its_parts);
     RUN(the_highest_rank_is_accepted);
     RUN(a_view_that_repeats_an_element_is_recognised);
+    RUN(an_element_written_twice_gets_one_of_its_values);
     return 0;
 }
