@@ -5,6 +5,7 @@ PIP := .venv/bin/python -m pip
 COMMA := ,
 TIDY := xargs -P $(shell nproc) -n 1 clang-tidy --quiet
 PACKAGES = $(shell .venv/bin/python -c 'import site; print(site.getsitepackages()[0])')
+INSTALLED_HEADERS = $(addprefix -isystem $(PACKAGES)/,torch/include foothill_npu/torch_npu/include)
 C_FILES = $(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp')
 
 .PHONY: bench build demo format fuzz lint test test-aarch64 test-c test-python test-sanitizers \
@@ -78,9 +79,9 @@ lint: build .venv/.dev
 	mypy
 	cmake -S . -B build/c -G Ninja -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=ON
 	git ls-files 'src/*.c' 'tests/c/*.c' 'tests/fuzz/*.c' 'examples/c/*.c' | $(TIDY) -p build/c
-	git ls-files 'adapter/*.cpp' 'python/*.c' 'tests/*.cpp' | $(TIDY) -p build/wheel
-	clang-tidy --quiet bench/native/*.c examples/shim.c -- -Iinclude \
-	    -isystem $(PACKAGES)/torch/include -isystem $(PACKAGES)/foothill_npu/torch_npu/include
+	git ls-files 'adapter/*.cpp' 'python/*.c' | $(TIDY) -p build/wheel
+	clang-tidy --quiet bench/native/*.c examples/shim.c -- -Iinclude $(INSTALLED_HEADERS)
+	clang-tidy --quiet tests/random/extension.cpp -- -std=c++20 $(INSTALLED_HEADERS)
 
 format: .venv/.dev
 	clang-format -i $(C_FILES)

@@ -34,7 +34,7 @@ template <class Convert> void replace_tensors(c10::IValue &value, const Convert 
             replace_tensors(element, convert);
             converted.push_back(std::move(element));
         }
-        value = std::move(converted);
+        value = converted;
     }
 }
 

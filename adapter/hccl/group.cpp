@@ -59,6 +59,7 @@ public:
     {
     }
 
+    // NOLINTNEXTLINE(bugprone-exception-escape): pybind11 throws only while it first sets itself up
     ~ProcessGroupHCCL() override
     {
         // Gloo joins its threads here, and they may be running a future's Python callback.
@@ -68,7 +69,6 @@ public:
         gloo_.reset();
     }
 
-    // NOLINTNEXTLINE(readability-const-return-type): the base class's signature
     const std::string getBackendName() const override { return "hccl"; }
     void setTimeout(std::chrono::milliseconds timeout) override { gloo_->setTimeout(timeout); }
     void setSequenceNumberForGroup() override { gloo_->setSequenceNumberForGroup(); }
@@ -277,6 +277,7 @@ private:
         TORCH_CHECK_VALUE(outputs.size() == inputs.size(), "hccl needs an output for each input");
         const at::AutoDispatchBelowADInplaceOrView no_autograd;
         std::vector<Step> steps;
+        steps.reserve(inputs.size());
         for (size_t i = 0; i < inputs.size(); i++)
             steps.push_back(begin(outputs[i], inputs[i]));
         return collective(std::move(steps), outputs);

@@ -21,8 +21,9 @@ public:
                         "hccl takes only dense tensors on the npu, not ", tensor.toString());
             // An alias has no Python object, so Gloo's threads can drop it without the GIL.
             parts_.push_back(tensor.defined() ? tensor.tensor_data() : tensor);
-            count += tensor.defined() ? tensor.numel() : 0;
-            byte_counts_.push_back(tensor.defined() ? tensor.numel() * at::elementSize(type) : 0);
+            const int64_t elements = tensor.defined() ? tensor.numel() : 0;
+            count += elements;
+            byte_counts_.push_back(elements * static_cast<int64_t>(at::elementSize(type)));
         }
         host_ = at::empty({count}, at::dtype(type).device(at::kCPU));
     }

@@ -12,14 +12,15 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 # FOOTHILL_TEST_SAMPLES=0 takes every sample of every operator.
 SAMPLES = int(os.environ.get("FOOTHILL_TEST_SAMPLES", "6"))
 
+OTHER_PRECISION = "PyTorch's Python code accumulates in another precision off the CPU"
+
 # docs/device.md lists these for users.
 KNOWN_GAPS = {
     "sparse.mm.reduce": "the npu has no sparse tensors",
     "sparse.sampled_addmm": "the npu has no sparse tensors",
     "to_sparse": "the npu has no sparse tensors",
-    "nn.functional.linear_cross_entropy.chunked_none-torch.bfloat16": (
-        "PyTorch's Python code accumulates in another precision off the CPU"
-    ),
+    "nn.functional.linear_cross_entropy.chunked-torch.bfloat16": OTHER_PRECISION,
+    "nn.functional.linear_cross_entropy.chunked_none-torch.bfloat16": OTHER_PRECISION,
 }
 
 UNINITIALISED = {
@@ -68,8 +69,8 @@ def run(op, sample, device):
     first, args, kwargs = mirror(sample, device)
     if op.name == "tensor_split" and isinstance(args[0], torch.Tensor):
         args = (args[0].cpu(), *args[1:])  # PyTorch wants these indices on the CPU everywhere.
-    if op.name == "arange":
-        kwargs["device"] = device
+    if op.name in ("arange", "linspace", "logspace"):
+        kwargs["device"] = device  # Some of their samples name none.
     results = tree_leaves(op(first, *args, **kwargs))
     inputs = [x for x in tree_leaves((first, args, kwargs)) if getattr(x, "requires_grad", False)]
     outputs = [x for x in results if getattr(x, "requires_grad", False)]
@@ -102,7 +103,7 @@ def cases():
             if op.supports_dtype(dtype, "cpu") and not op.name.startswith("jiterator"):
                 name = f"{op.full_name}-{dtype}"
                 gap = KNOWN_GAPS.get(op.full_name) or KNOWN_GAPS.get(name)
-                marks = [pytest.mark.xfail(reason=gap, strict=True)] if gap else []
+                marks = [pytest.mark.xfail(reason=gap, strict=not SAMPLES)] if gap else []
                 yield pytest.param(op, dtype, id=name, marks=marks)
 
 

@@ -66,7 +66,9 @@ static fh_source_line locate(void)
 
 PyObject *fh_py_locate_races(PyObject *Py_UNUSED(module), PyObject *library_folders)
 {
-    if (!known_files && !(known_files = PyDict_New()))
+    if (!known_files)
+        known_files = PyDict_New();
+    if (!known_files)
         return NULL;
     Py_XSETREF(skipped_folders, Py_NewRef(library_folders));
     fh_sanitizer_set_locator(locate);
