@@ -2,11 +2,13 @@
 #include "copy/plan.h"
 #include "copy/walk.h"
 #include "core/cache.h"
+#include "kernels/lookahead.h"
 
 #include <string.h>
 
 /* A chunk of a line stays in the nearest cache between two passes over it. */
 enum { CHUNK_BYTES = 4096, SHORTEST_STREAM = 1024, PREFETCH_DISTANCE = 4096 };
+enum { LONGEST_FETCHED_LINE = 16384 };
 
 /*
  * Collects adjacent writes, so that they leave as whole cache lines wherever one line of the plan
@@ -90,13 +92,26 @@ static void copy_in_chunks(const fh_plan *plan, outbox *out, char *dst, const ch
     }
 }
 
+/* The processor's own prefetcher is slow to follow a jump, so each line fetches the next. */
+static void stream_line(const fh_plan *plan, char *dst, const char *src, int64_t bytes)
+{
+    const int64_t jump = plan->rank > 1 ? plan->dims[1].src_stride : 0;
+    fh_lookahead next = {.base = src,
+                         .rows = &jump,
+                         .rows_end = &jump + 1,
+                         .row_bytes = bytes,
+                         .pace = FH_UNIT_PACE + FH_UNIT_PACE * 2 * FH_LINE / bytes};
+    const bool is_worth_it = bytes <= LONGEST_FETCHED_LINE && fh_abs(jump) >= bytes + 4 * FH_LINE;
+    plan->mover.kernels->stream(dst, src, bytes, is_worth_it ? &next : NULL);
+}
+
 static void copy_line(const fh_plan *plan, outbox *out, char *dst, const char *src, int64_t count)
 {
     const fh_mover *mover = &plan->mover;
     const fh_dim line = plan->dims[0];
     if (out && line.src_stride == mover->src_bytes && !fh_mover_casts(mover) &&
         !plan->element_padding)
-        mover->kernels->stream(dst, src, count * line.dst_stride, NULL);
+        stream_line(plan, dst, src, count * line.dst_stride);
     else if (out || plan->element_padding)
         copy_in_chunks(plan, out, dst, src, count);
     else

@@ -25,7 +25,7 @@ static inline __attribute__((always_inline)) void fh_look_ahead(fh_lookahead *a,
         if (at >= row_end) {
             if (a->rows == a->rows_end)
                 break;
-            at = (uintptr_t)(a->base + *a->rows++);
+            at = (uintptr_t)a->base + (uintptr_t)*a->rows++;
             a->row_end = row_end = at + (uintptr_t)a->row_bytes;
             at -= at % FH_LINE;
         }
