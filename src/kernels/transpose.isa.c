@@ -263,6 +263,26 @@ INLINE void transpose_in_blocks(const fh_tile *t, int size)
         transpose_narrow_columns(t, lines * FH_LINE / size, 1, size);
 }
 
+/*
+ * In a short row, such as a 3x3 filter's, the last element would take a block of its own. Wide
+ * elements are faster moved one by one.
+ */
+INLINE bool has_a_column_over(const fh_tile *t, int size)
+{
+    const int64_t rest = (t->width - 1) * size;
+    return size >= 4 && !t->streams &&
+           (rest == LANE || (rest % (2 * LANE) == 0 && rest < 2 * FH_LINE));
+}
+
+INLINE void copy_column(const fh_tile *t, int64_t x, int size)
+{
+    const char *from = src_at(t, x, 0, size);
+    const corner to = dst_corner(t, x, 0, size);
+    UNROLL_FOUR_TIMES
+    for (int64_t y = 0; y < t->height; y++)
+        memcpy(row_of(to, y), from + y * size, (size_t)size);
+}
+
 /* Does one layer, or returns false if it does not suit vectors. */
 INLINE bool transpose_in_vectors(fh_tile t, int size)
 {
@@ -282,7 +302,11 @@ INLINE bool transpose_in_vectors(fh_tile t, int size)
         t.src.offsets = repeated;
         t.width = LANE / size;
     }
+    const bool one_over = has_a_column_over(&t, size);
+    t.width -= one_over;
     transpose_in_blocks(&t, size);
+    if (one_over)
+        copy_column(&t, t.width, size);
     return true;
 }
 

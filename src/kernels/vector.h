@@ -18,6 +18,7 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 #define UNROLL_TWICE _Pragma("GCC unroll 2")
+#define UNROLL_FOUR_TIMES _Pragma("GCC unroll 4")
 
 enum { VECTOR = FH_VECTOR_BYTES, LANE = 16, LANES = VECTOR / LANE };
 
