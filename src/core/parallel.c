@@ -2,11 +2,10 @@
 
 #include "core/workers.h"
 
-#include <sched.h>
 #include <stdatomic.h>
 
 /* A grain is worth a thread, but it takes several to be worth cutting a thread's share again. */
-enum { MAX_SEATS = 128, PIECES_PER_SEAT = 8, GRAINS_PER_PIECE = 32 };
+enum { PIECES_PER_SEAT = 8, GRAINS_PER_PIECE = 32 };
 
 static const fh_thread_pool *_Atomic application_pool;
 static atomic_int own_thread_count;
@@ -21,7 +20,7 @@ typedef struct {
     void *job;
     int64_t count;
     int seats, pieces;
-    atomic_int claimed[MAX_SEATS];
+    atomic_int claimed[FH_MAX_SEATS];
 } shared_job;
 
 /* Where the part-th of parts even shares of count begins. */
@@ -67,7 +66,7 @@ static void work_on_own_pieces(int64_t begin, int64_t end, void *context)
 
 static int usable_cpus(void)
 {
-    cpu_set_t cpus[8]; /* room for the largest mask that Linux can be built with */
+    fh_cpu_mask cpus;
     return sched_getaffinity(0, sizeof cpus, cpus) == 0 ? CPU_COUNT_S(sizeof cpus, cpus) : 1;
 }
 
@@ -80,7 +79,7 @@ static int threads_of(const fh_thread_pool *pool)
         (void)atomic_compare_exchange_strong(&own_thread_count, &unset, usable_cpus());
     }
     const int threads = pool ? pool->thread_count() : own_thread_count;
-    return threads < 1 ? 1 : threads < MAX_SEATS ? threads : MAX_SEATS;
+    return threads < 1 ? 1 : threads < FH_MAX_SEATS ? threads : FH_MAX_SEATS;
 }
 
 static void share_out(int64_t count, int64_t most_pieces, fh_range_fn *work, void *job)

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -31,6 +32,8 @@ static struct {
     void *job;
     _Alignas(64) atomic_bool taken; /* its holder posts the job and starts workers */
     int started;
+    pthread_t threads[FH_MAX_SEATS];
+    int avoided_cpu; /* or -1 */
     atomic_int seated;
 } pool;
 
@@ -106,12 +109,26 @@ static void start_workers(int count)
     (void)sigdelset(&blocked, SIGSEGV);
     (void)sigdelset(&blocked, SIGBUS);
     (void)pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    for (pthread_t thread; pool.started < count; pool.started++) {
-        if (pthread_create(&thread, NULL, serve, NULL) != 0)
+    for (; pool.started < count; pool.started++) {
+        if (pthread_create(&pool.threads[pool.started], NULL, serve, NULL) != 0)
             break;
-        (void)pthread_detach(thread);
+        (void)pthread_detach(pool.threads[pool.started]);
     }
+    pool.avoided_cpu = -1;
     (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* Linux may wake a worker on its caller's CPU, and take milliseconds to move it to an idle one. */
+static void keep_workers_off_this_cpu(void)
+{
+    fh_cpu_mask cpus;
+    const int cpu = sched_getcpu();
+    if (cpu == pool.avoided_cpu || sched_getaffinity(0, sizeof cpus, cpus) != 0)
+        return;
+    pool.avoided_cpu = cpu;
+    CPU_CLR_S((size_t)cpu, sizeof cpus, cpus);
+    for (int i = 0; i < pool.started; i++) /* It refuses an empty mask, which is as well. */
+        (void)pthread_setaffinity_np(pool.threads[i], sizeof cpus, cpus);
 }
 
 /* A child of fork has none of the threads. */
@@ -133,6 +150,8 @@ void fh_run_with_workers(int seats, fh_seat_fn *work, void *job)
         work(0, job);
         return;
     }
+    if (pool.jobs_posted.sleepers > 0)
+        keep_workers_off_this_cpu();
     pool.seats = seats;
     pool.work = work;
     pool.job = job;

@@ -2,6 +2,13 @@
 #ifndef FH_CORE_WORKERS_H
 #define FH_CORE_WORKERS_H
 
+#include <sched.h>
+
+enum { FH_MAX_SEATS = 128 };
+
+/* Room for the largest mask that Linux can be built with. */
+typedef cpu_set_t fh_cpu_mask[8];
+
 /* The caller has seat 0, and each worker has its own seat above that. */
 typedef void fh_seat_fn(int seat, void *job);
 
