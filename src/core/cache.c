@@ -42,7 +42,8 @@ static int64_t last_level_cache(void)
 /* Cached writes stay ahead of streamed ones until well after they have begun to miss. */
 bool fh_should_stream(fh_traffic traffic)
 {
-    const int64_t bytes = traffic.read + fh_divide_up(traffic.written, 3);
+    const int64_t bytes =
+        fh_max(traffic.read + fh_divide_up(traffic.written, 3), traffic.written / 4 * 3);
     if (streaming_threshold == 0) {
         if (bytes < SMALLEST_CACHE / 2)
             return false;
