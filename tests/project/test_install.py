@@ -1,6 +1,5 @@
 """Every way of installing gives a working product, in a new environment outside the checkout."""
 
-import os
 import re
 import subprocess
 import sys
@@ -63,4 +62,6 @@ def test_installed_product_works_and_leaves_a_real_torch_npu_alone(sources, sour
     assert python("-c", probe) == "True False\n"
     python("-m", "pip", "uninstall", "--yes", "foothill")
     assert python("-c", probe) == "True False\n"
-    assert not [name for name in os.listdir(packages) if name.startswith("foothill")]
+    # pip leaves an empty folder behind.
+    left = [*packages.glob("foothill*"), *packages.glob("foothill*/**/*")]
+    assert [path for path in left if path.is_file()] == []
