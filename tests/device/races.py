@@ -66,28 +66,19 @@ def draw_on_another_stream(size, cured):
     torch._foreach_copy_([torch.empty_like(x)], [x])  # second
 
 
-def reuse_a_block(size, cured):
-    side = torch.npu.Stream()
-    x = torch.ones(size, device="npu")
-    side.wait_stream(torch.npu.current_stream())
-    with torch.npu.stream(side):
-        y = x.sin()  # first
-    if cured:
-        x.record_stream(side)
-    del x
-    return y, torch.zeros(size, device="npu")  # second
+def reuse_a_block(freed_size):
+    def program(size, cured):
+        side = torch.npu.Stream()
+        x = torch.ones(freed_size(size), device="npu")
+        side.wait_stream(torch.npu.current_stream())
+        with torch.npu.stream(side):
+            y = x.sin()  # first
+        if cured:
+            x.record_stream(side)
+        del x
+        return y, torch.zeros(size, device="npu")  # second
 
-
-def reuse_part_of_a_block(size, cured):
-    side = torch.npu.Stream()
-    x = torch.ones(4 * size + 512, device="npu")
-    side.wait_stream(torch.npu.current_stream())
-    with torch.npu.stream(side):
-        y = x.sin()  # first
-    if cured:
-        x.record_stream(side)
-    del x
-    return y, torch.zeros(size, device="npu")  # second
+    return program
 
 
 def index_one_row_twice(size, cured):
@@ -146,8 +137,8 @@ ON_THE_DEVICE = [
     (reload_a_blocked_weight, "wait_stream"),
     (draw_on_another_stream, "wait_stream"),
     (index_one_row_twice, "wait_stream"),
-    (reuse_a_block, "record_stream"),
-    (reuse_part_of_a_block, "record_stream"),
+    (reuse_a_block(lambda size: size), "record_stream"),
+    (reuse_a_block(lambda size: 4 * size + 512), "record_stream"),
 ]
 ON_THE_HOST = [
     refill_an_upload(lambda host: host.fill_(1)),
