@@ -113,6 +113,14 @@ FH_API FH_NODISCARD fh_status fh_pack_array(const fh_view *packed, const fh_layo
 FH_API FH_NODISCARD fh_status fh_unpack_array(const fh_view *dst, const fh_view *packed,
                                               const fh_layout *layout, fh_error *err);
 
+/** fh_layout_of_array for src's shape, and then fh_pack_array, in less time. */
+FH_API FH_NODISCARD fh_status fh_pack_as(const fh_view *packed, fh_format format, int32_t c0,
+                                         const fh_view *src, fh_error *err);
+
+/** The reverse of fh_pack_as. */
+FH_API FH_NODISCARD fh_status fh_unpack_as(const fh_view *dst, const fh_view *packed,
+                                           fh_format format, int32_t c0, fh_error *err);
+
 /**
  * A view of the image of a storage that may be blocked.
  *

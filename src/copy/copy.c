@@ -1,5 +1,6 @@
 #include <foothill/copy.h>
 
+#include "copy/memo.h"
 #include "copy/pair.h"
 #include "core/error.h"
 
@@ -65,6 +66,24 @@ void fh_copy_plain_anywhere(const fh_view *dst, const fh_view *src, int64_t coun
         copy_disjoint(dst, src);
 }
 
+static fh_status check_and_copy(const fh_request *request, fh_error *err)
+{
+    const fh_view *dst = request->dst, *src = request->src;
+    fh_copy_extent extent;
+    FH_TRY(fh_measure_copy(dst, src, &extent, err));
+    if (!fh_spans_meet(extent.dst, extent.src)) {
+        fh_dim dims[FH_MAX_RANK];
+        const fh_box box = fh_box_between(dst, src, dims);
+        fh_copy_and_remember(request, extent.dst, extent.src, &box, 1, fh_cast_between(dst, src));
+        return FH_OK;
+    }
+    void *staging;
+    FH_TRY(fh_allocate_staging(&staging, fh_staging_bytes(dst, src, &extent), err));
+    fh_copy_pair(dst, src, staging);
+    free(staging);
+    return FH_OK;
+}
+
 fh_status fh_copy(const fh_view *dst, const fh_view *src, fh_error *err)
 {
     const int64_t plain = dst && src ? fh_count_plain(dst, src) : 0;
@@ -72,11 +91,6 @@ fh_status fh_copy(const fh_view *dst, const fh_view *src, fh_error *err)
         fh_copy_plain(dst, src, plain);
         return FH_OK;
     }
-    fh_copy_extent extent;
-    void *staging;
-    FH_TRY(fh_measure_copy(dst, src, &extent, err));
-    FH_TRY(fh_allocate_staging(&staging, fh_staging_bytes(dst, src, &extent), err));
-    fh_copy_pair(dst, src, staging);
-    free(staging);
-    return FH_OK;
+    const fh_request request = {dst, src, {.verb = FH_COPYING}};
+    return fh_repeat(&request) ? FH_OK : check_and_copy(&request, err);
 }

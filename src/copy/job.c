@@ -16,15 +16,30 @@ typedef struct {
     atomic_bool lacked_scratch;
 } job;
 
+static inline bool run_plan(const fh_plan *plan, char *dst, const char *src, const fh_share *share,
+                            char *scratch)
+{
+    dst += plan->dst;
+    src = plan->reads_zeros ? fh_zeros : src + plan->src;
+    if (plan->tiles && !share->frugal)
+        return fh_copy_tiles(plan, dst, src, share, scratch);
+    fh_copy_lines(plan, dst, src, share);
+    return true;
+}
+
 /* Each thread makes its own plan. That costs less than sharing one, and they all come out alike. */
 bool fh_copy_part_of_box(const fh_box *box, fh_cast cast, const fh_share *share)
 {
     fh_plan plan;
     fh_plan_box(&plan, box, cast);
-    if (!share->frugal && fh_plan_wants_tiles(&plan, share))
-        return fh_copy_small_matrices(&plan, share) || fh_copy_tiles(&plan, share);
-    fh_copy_lines(&plan, share);
-    return true;
+    fh_arena room = {NULL, NULL};
+    if (!share->frugal && fh_plan_wants_tiles(&plan, share)) {
+        char *scratch = fh_thread_scratch();
+        room = (fh_arena){scratch, scratch ? scratch + FH_SCRATCH_BYTES : NULL};
+        if (!fh_plan_tiles(&plan, box->dst, share, &room))
+            return false;
+    }
+    return run_plan(&plan, box->dst, box->src, share, room.at);
 }
 
 static size_t copy_that_holds(const job *j, int64_t byte)
@@ -104,7 +119,7 @@ static bool copy_part_of_each_box(const void *copies, size_t unused, const fh_sh
     return done;
 }
 
-void fh_copy_boxes(const fh_box *boxes, size_t count, fh_cast cast)
+fh_traffic fh_traffic_of(const fh_box *boxes, size_t count, fh_cast cast)
 {
     fh_traffic total = {0, 0};
     for (const fh_box *box = boxes; box < boxes + count; box++) {
@@ -113,10 +128,61 @@ void fh_copy_boxes(const fh_box *boxes, size_t count, fh_cast cast)
             total = (fh_traffic){total.read + traffic.read, total.written + traffic.written};
         }
     }
-    const box_list list = {boxes, count, cast};
-    const int64_t bytes = total.read + total.written;
-    const bool streaming = fh_should_stream(total);
-    const bool is_small = bytes < FH_BYTES_PER_THREAD && !streaming;
-    if (!is_small || !copy_part_of_each_box(&list, 0, &(fh_share){0, 1, 1, false, false}))
-        fh_run_copies(&list, (int64_t[]){0, bytes}, 1, streaming, copy_part_of_each_box);
+    return total;
+}
+
+static bool is_shared(fh_traffic traffic)
+{
+    return traffic.read + traffic.written >= 2 * FH_BYTES_PER_THREAD;
+}
+
+static inline void run_as_one_copy(const void *parts, fh_traffic traffic, bool streaming,
+                                   fh_part_fn *copy_part)
+{
+    static const fh_share all = {0, 1, 1, false, false};
+    if (streaming || is_shared(traffic) || !copy_part(parts, 0, &all))
+        fh_run_copies(parts, (int64_t[]){0, traffic.read + traffic.written}, 1, streaming,
+                      copy_part);
+}
+
+void fh_copy_boxes(const fh_box *boxes, size_t count, fh_cast cast)
+{
+    const fh_traffic traffic = fh_traffic_of(boxes, count, cast);
+    run_as_one_copy(&(box_list){boxes, count, cast}, traffic, fh_should_stream(traffic),
+                    copy_part_of_each_box);
+}
+
+fh_plan *fh_keep_plan(fh_arena *room, const fh_box *box, fh_cast cast, fh_traffic traffic)
+{
+    fh_plan *plan = fh_take(room, sizeof *plan);
+    if (!plan)
+        return NULL;
+    fh_plan_box(plan, box, cast);
+    fh_give_back(room, plan->dims + plan->rank);
+    const fh_share share = {0, 1, is_shared(traffic) ? 2 : 1, false, false};
+    return !fh_plan_wants_tiles(plan, &share) || fh_plan_tiles(plan, NULL, &share, room) ? plan
+                                                                                         : NULL;
+}
+
+typedef struct {
+    const fh_plan *const *plans;
+    size_t count;
+    char *dst;
+    const char *src;
+} plan_list;
+
+static inline bool run_part_of_each_plan(const void *copies, size_t unused, const fh_share *share)
+{
+    (void)unused;
+    const plan_list *list = copies;
+    bool done = true;
+    for (size_t i = 0; i < list->count; i++)
+        done &= run_plan(list->plans[i], list->dst, list->src, share, NULL);
+    return done;
+}
+
+void fh_run_plans(const fh_plan *const *plans, size_t count, fh_traffic traffic, char *dst,
+                  const char *src)
+{
+    run_as_one_copy(&(plan_list){plans, count, dst, src}, traffic, false, run_part_of_each_plan);
 }

@@ -18,4 +18,16 @@ void fh_run_copies(const void *copies, const int64_t *starts, size_t count, bool
 /* What an fh_part_fn does once it has its box, which must have elements. */
 bool fh_copy_part_of_box(const fh_box *box, fh_cast cast, const fh_share *share);
 
+fh_traffic fh_traffic_of(const fh_box *boxes, size_t count, fh_cast cast);
+
+/*
+ * Plans a box, which must have elements, as part of a job with this traffic that does not stream.
+ * NULL if there is no room.
+ */
+fh_plan *fh_keep_plan(fh_arena *room, const fh_box *box, fh_cast cast, fh_traffic traffic);
+
+/* Runs such a job, with the plans' starts counted from dst and src. */
+void fh_run_plans(const fh_plan *const *plans, size_t count, fh_traffic traffic, char *dst,
+                  const char *src);
+
 #endif

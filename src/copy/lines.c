@@ -130,20 +130,22 @@ static bool can_stream(const fh_plan *plan)
 }
 
 /* Goes as far along dims[1] as left allows, stops on the last line and returns the elements. */
-static int64_t move_whole_lines(const fh_plan *plan, fh_walk *walk, int64_t left)
+static int64_t move_whole_lines(const fh_plan *plan, char *dst, const char *src, fh_walk *walk,
+                                int64_t left)
 {
     const fh_dim *line = &plan->dims[0];
     fh_dim lines = plan->dims[1];
     lines.size -= walk->index[0];
     if (lines.size * line->size > left)
         lines.size = left / line->size;
-    plan->mover.kernels->move_lines(plan->dst + walk->dst, plan->src + walk->src, line, &lines,
+    plan->mover.kernels->move_lines(dst + walk->dst, src + walk->src, line, &lines,
                                     plan->mover.dst_bytes);
     fh_walk_skip(walk, lines.size - 1);
     return lines.size * line->size;
 }
 
-static void copy_share(const fh_plan *plan, const fh_share *share, outbox *out)
+static void copy_share(const fh_plan *plan, char *dst, const char *src, const fh_share *share,
+                       outbox *out)
 {
     const fh_dim line = plan->dims[0];
     const int64_t count = plan->count;
@@ -155,26 +157,26 @@ static void copy_share(const fh_plan *plan, const fh_share *share, outbox *out)
     fh_walk_start(&walk, plan->dims + 1, plan->rank - 1, begin ? begin / line.size : 0);
     for (int64_t at = begin ? begin % line.size : 0; left > 0; at = 0, fh_walk_on(&walk)) {
         if (only_moves && at == 0 && left >= line.size) {
-            left -= move_whole_lines(plan, &walk, left);
+            left -= move_whole_lines(plan, dst, src, &walk, left);
             continue;
         }
         const int64_t n = fh_min(left, line.size - at);
-        char *dst = plan->dst + walk.dst + at * line.dst_stride;
-        copy_line(plan, out, dst, plan->src + walk.src + at * line.src_stride, n);
+        char *to = dst + walk.dst + at * line.dst_stride;
+        copy_line(plan, out, to, src + walk.src + at * line.src_stride, n);
         if (plan->line_padding && at + n == line.size)
-            memset(dst + n * line.dst_stride, 0, (size_t)plan->line_padding);
+            memset(to + n * line.dst_stride, 0, (size_t)plan->line_padding);
         left -= n;
     }
 }
 
-void fh_copy_lines(const fh_plan *plan, const fh_share *share)
+void fh_copy_lines(const fh_plan *plan, char *dst, const char *src, const fh_share *share)
 {
     char *scratch = share->streaming && can_stream(plan) ? fh_thread_scratch() : NULL;
     if (!scratch) {
-        copy_share(plan, share, NULL);
+        copy_share(plan, dst, src, share, NULL);
         return;
     }
-    outbox out = {.buffer = scratch, .dst = plan->dst};
-    copy_share(plan, share, &out);
+    outbox out = {.buffer = scratch, .dst = dst};
+    copy_share(plan, dst, src, share, &out);
     send(&plan->mover, &out, out.held);
 }

@@ -38,7 +38,7 @@ static void widen_element(fh_plan *plan)
     const fh_dim run = plan->dims[0];
     const int64_t larger = fh_max(mover->dst_bytes, mover->src_bytes);
     const bool adjacent = run.dst_stride == mover->dst_bytes &&
-                          (run.src_stride == mover->src_bytes || plan->src == fh_zeros);
+                          (run.src_stride == mover->src_bytes || plan->reads_zeros);
     if (plan->rank < 2 || !adjacent || run.size * larger + plan->line_padding > FH_WIDEST_ELEMENT)
         return;
     mover->items = run.size;
@@ -54,8 +54,9 @@ static void widen_element(fh_plan *plan)
 void fh_plan_box(fh_plan *plan, const fh_box *box, fh_cast cast)
 {
     const int64_t item_size = fh_item_size(cast.dst);
-    plan->dst = box->dst;
-    plan->src = box->src ? box->src : fh_zeros;
+    plan->dst = plan->src = 0;
+    plan->reads_zeros = !box->src;
+    plan->tiles = NULL;
     plan->rank = 0;
     plan->element_padding = 0;
     plan->line_padding = box->padding * item_size;

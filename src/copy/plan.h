@@ -4,7 +4,7 @@
 
 #include "copy/box.h"
 #include "copy/mover.h"
-#include "core/arithmetic.h"
+#include "core/arena.h"
 
 /* A run of items that is adjacent on both sides is one element, up to this many bytes. */
 enum { FH_WIDEST_ELEMENT = 2048 };
@@ -12,9 +12,13 @@ enum { FH_WIDEST_ELEMENT = 2048 };
 /* The source of a box that has none. */
 extern const char fh_zeros[FH_WIDEST_ELEMENT];
 
+typedef struct fh_tiles fh_tiles;
+
+/* It holds no address of the box's, so that it can be run anywhere. */
 typedef struct {
-    char *dst;
-    const char *src;
+    int64_t dst, src; /* where it starts, in bytes from the box's own start */
+    bool reads_zeros;
+    const fh_tiles *tiles; /* or NULL to go line by line */
     fh_mover mover;
     int64_t element_padding; /* zero bytes after each element */
     int64_t line_padding;    /* zero bytes after each run along dims[0] */
@@ -24,7 +28,7 @@ typedef struct {
     fh_dim dims[FH_MAX_RANK];
 } fh_plan;
 
-/* The box must have elements. */
+/* The box must have elements. Leaves tiles NULL. */
 void fh_plan_box(fh_plan *plan, const fh_box *box, fh_cast cast);
 
 /* What the copy reads and writes in all. */
@@ -60,16 +64,24 @@ static inline int64_t fh_unit_at(int64_t at, int64_t whole, int64_t count)
     return at == 0 ? 0 : at == whole ? count : (int64_t)((__int128)count * at / whole);
 }
 
-/* Goes along dims[0]. Right for any plan, and fast if src runs the same way. */
-void fh_copy_lines(const fh_plan *plan, const fh_share *share);
+/* Goes along dims[0], from where the plan starts. Right for any plan, and fast if src runs the same
+ * way. */
+void fh_copy_lines(const fh_plan *plan, char *dst, const char *src, const fh_share *share);
 
 /* Whether tiles would be faster. */
 bool fh_plan_wants_tiles(const fh_plan *plan, const fh_share *share);
 
-/* Returns false, with nothing done, for any plan but a few small matrices to transpose. */
-bool fh_copy_small_matrices(fh_plan *plan, const fh_share *share);
+/*
+ * Sets tiles, for shares like this one, unless they do not fit in room. They depend on the box's
+ * dst only if the share streams.
+ */
+bool fh_plan_tiles(fh_plan *plan, const void *dst, const fh_share *share, fh_arena *room);
 
-/* Transposes tile by tile. Returns false, with nothing done, if the thread has no scratch. */
-bool fh_copy_tiles(fh_plan *plan, const fh_share *share);
+/*
+ * Transposes tile by tile, with buffers at scratch or, if that is NULL, in the thread's. Returns
+ * false, with nothing done, if the thread has none.
+ */
+bool fh_copy_tiles(const fh_plan *plan, char *dst, const char *src, const fh_share *share,
+                   char *scratch);
 
 #endif

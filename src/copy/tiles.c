@@ -3,7 +3,8 @@
  * it cannot, src's rows are staged in a buffer first, or dst's rows are drained from one; those
  * two passes do all the casting, stepping and padding.
  */
-#include "copy/tiling.h"
+#include "copy/tiles.h"
+
 #include "copy/walk.h"
 #include "kernels/transpose.h"
 
@@ -26,78 +27,13 @@ typedef struct {
 typedef struct {
     const fh_plan *plan;
     const fh_tiling *tiling;
-    void (*transpose)(const fh_tile *);
-    const int64_t *dst_offsets, *src_offsets;
+    const fh_tiles *tiles;
+    char *dst;
+    const char *src;
     fh_rows stage, drain;
     char *converted; /* a stretch of dst, between its cast and its streaming */
     fh_lookahead ahead;
 } workshop;
-
-/* The limits on a tile's sides keep all that is taken within FH_SCRATCH_BYTES. */
-static void *take(char **scratch, int64_t bytes)
-{
-    char *start = *scratch;
-    *scratch += fh_round_up(bytes, FH_LINE);
-    return start;
-}
-
-/* Repeats the first filled offsets at this stride, until there are count. */
-static void repeat_offsets(int64_t *offsets, int64_t filled, int64_t count, int64_t stride)
-{
-    if (filled == 1) {
-        fh_list_multiples(offsets, count, stride);
-        return;
-    }
-    for (int64_t i = filled; i < count; i++)
-        offsets[i] = offsets[i - filled] + stride;
-}
-
-/* The far offsets of an axis repeat with its period, so one short list serves every tile. */
-static const int64_t *list_offsets(char **scratch, const fh_tile_axis *axis, int64_t layers,
-                                   int64_t layer_stride)
-{
-    const int64_t count = fh_min(axis->size, axis->period - 1 + axis->longest);
-    int64_t *offsets = take(scratch, count * layers * (int64_t)sizeof *offsets);
-    offsets[0] = 0;
-    for (int64_t d = 0, filled = 1; d < axis->digit_count; filled *= axis->digits[d++].size)
-        repeat_offsets(offsets, filled, fh_min(count, filled * axis->digits[d].size),
-                       axis->digits[d].far_stride);
-    repeat_offsets(offsets, count, count * layers, layer_stride);
-    return offsets;
-}
-
-/* Rows that are not packed are an odd number of lines apart, to spread over the cache's sets. */
-static fh_rows make_buffer(char **scratch, int64_t count, int64_t row_bytes, bool packed)
-{
-    const int64_t pitch = packed ? row_bytes : (fh_divide_up(row_bytes, FH_LINE) | 1) * FH_LINE;
-    int64_t *offsets = take(scratch, count * (int64_t)sizeof *offsets);
-    fh_list_multiples(offsets, count, pitch);
-    return (fh_rows){take(scratch, count * pitch + FH_LANE), offsets, packed, true};
-}
-
-static int64_t longest_strip(const fh_tiling *t)
-{
-    return fh_min(t->down.longest, t->strip + t->strip / 2);
-}
-
-static void set_up_buffers(workshop *w, char **scratch)
-{
-    const fh_tiling *t = w->tiling;
-    const int64_t width = t->across.longest, height = longest_strip(t);
-    if (t->stages) {
-        const bool packed = t->across.group > 1 || t->down.size * t->bytes < FH_LINE;
-        w->stage = make_buffer(scratch, width * t->layers, height * t->bytes, packed);
-    }
-    if (t->drains) {
-        const bool packed = t->down.group > 1 || t->across.size * t->bytes < FH_LINE;
-        w->drain = make_buffer(scratch, height * t->layers, width * t->bytes, packed);
-    }
-    for (int64_t x = width - t->padding; x < width; x++)
-        memset(w->stage.base + w->stage.offsets[x], 0, (size_t)(height * t->bytes));
-    if (t->streams && t->casts_last)
-        w->converted =
-            take(scratch, fh_min(t->down.group, height * t->layers) * width * t->across.step);
-}
 
 /* Moves both sides to a block of an axis, and returns the block's length. */
 static int64_t go_to_block(const fh_tile_axis *axis, int64_t block, side *near, side *far)
@@ -116,10 +52,10 @@ static void locate(tile *at, const workshop *w, const fh_walk *walk)
     const fh_tiling *t = w->tiling;
     const int64_t column = walk->index[0];
     const int64_t layer = walk->index[t->stack_loop] * t->layers;
-    at->dst.base = w->plan->dst + walk->dst + layer * t->stack.dst_stride;
-    at->src.base = (char *)w->plan->src + walk->src + layer * t->stack.src_stride;
-    at->dst.offsets = w->dst_offsets;
-    at->src.offsets = w->src_offsets;
+    at->dst.base = w->dst + walk->dst + layer * t->stack.dst_stride;
+    at->src.base = (char *)w->src + walk->src + layer * t->stack.src_stride;
+    at->dst.offsets = w->tiles->dst_offsets;
+    at->src.offsets = w->tiles->src_offsets;
     at->layers = fh_min(t->layers, t->stack.size - layer);
     at->starts_row = column == 0;
     at->ends_row = column == t->across.blocks - 1;
@@ -236,7 +172,7 @@ static void copy_strip(workshop *w, const tile *at, int64_t y, int64_t height)
     const fh_rows dst = {at->dst.base, at->dst.offsets + y, t->down.group >= t->down.size, false};
     const fh_rows src = {at->src.base + y * t->down.step, at->src.offsets,
                          t->across.group >= t->across.size, false};
-    w->transpose(&(fh_tile){
+    w->tiles->transpose(&(fh_tile){
         t->drains ? w->drain : dst, t->stages ? stage(w, at, &src, height) : src, at->width, height,
         at->layers, t->bytes, t->streams && !t->drains, t->looks_ahead ? &w->ahead : NULL});
     if (t->drains)
@@ -245,7 +181,7 @@ static void copy_strip(workshop *w, const tile *at, int64_t y, int64_t height)
 
 static void copy_tile(workshop *w, const tile *at)
 {
-    const int64_t longest = longest_strip(w->tiling);
+    const int64_t longest = w->tiles->longest_strip;
     for (int64_t y = 0, height; y < at->height; y += height) {
         height = at->height - y <= longest ? at->height - y : w->tiling->strip;
         copy_strip(w, at, y, height);
@@ -271,38 +207,70 @@ static void aim_lookahead(workshop *w, const tile *at, const tile *next)
                               .pace = FH_UNIT_PACE * fetched / work};
 }
 
-bool fh_copy_tiles(fh_plan *plan, const fh_share *share)
+static fh_rows rows_in(char *scratch, const fh_tile_buffer *buffer)
 {
-    char *scratch = fh_thread_scratch();
-    if (!scratch)
-        return false;
-    fh_tiling t;
-    fh_choose_tiling(&t, plan, share);
-    workshop w;
-    w.plan = plan;
-    w.tiling = &t;
-    w.transpose = FH_ISA_PICK(fh_transpose_kernels)->transpose;
-    w.dst_offsets = list_offsets(&scratch, &t.down, t.layers, t.stack.dst_stride);
-    w.src_offsets = list_offsets(&scratch, &t.across, t.layers, t.stack.src_stride);
-    w.ahead = (fh_lookahead){0};
-    set_up_buffers(&w, &scratch);
+    return (fh_rows){scratch + buffer->start, buffer->offsets, buffer->packed, true};
+}
 
-    const int64_t count = fh_count_positions(t.loops, t.loop_count);
-    const int64_t begin = fh_unit_at(share->begin, share->whole, count);
-    const int64_t end = fh_unit_at(share->end, share->whole, count);
+static void set_up_buffers(workshop *w, char *scratch)
+{
+    const fh_tiling *t = w->tiling;
+    if (t->stages)
+        w->stage = rows_in(scratch, &w->tiles->stage);
+    if (t->drains)
+        w->drain = rows_in(scratch, &w->tiles->drain);
+    w->converted = scratch + w->tiles->converted_start;
+    if (t->padding)
+        memset(w->stage.base + w->stage.offsets[t->across.size - t->padding], 0,
+               (size_t)(t->padding * w->stage.offsets[1]));
+}
+
+static void copy_share(workshop *w, const fh_share *share)
+{
+    const fh_tiling *t = w->tiling;
+    const int64_t begin = fh_unit_at(share->begin, share->whole, w->tiles->count);
+    const int64_t end = fh_unit_at(share->end, share->whole, w->tiles->count);
     fh_walk walk;
     tile tiles[2];
-    fh_walk_start(&walk, t.loops, t.loop_count, begin);
-    locate(&tiles[begin % 2], &w, &walk);
+    fh_walk_start(&walk, t->loops, t->loop_count, begin);
+    locate(&tiles[begin % 2], w, &walk);
     for (int64_t i = begin; i < end; i++) {
         tile *at = &tiles[i % 2], *next = &tiles[1 - i % 2];
         if (i + 1 < end) {
             fh_walk_on(&walk);
-            locate(next, &w, &walk);
-            if (t.looks_ahead)
-                aim_lookahead(&w, at, next);
+            locate(next, w, &walk);
+            if (t->looks_ahead)
+                aim_lookahead(w, at, next);
         }
-        copy_tile(&w, at);
+        copy_tile(w, at);
     }
+}
+
+bool fh_copy_tiles(const fh_plan *plan, char *dst, const char *src, const fh_share *share,
+                   char *scratch)
+{
+    const fh_tiling *t = &plan->tiles->tiling;
+    workshop w;
+    w.plan = plan;
+    w.tiling = t;
+    w.tiles = plan->tiles;
+    w.dst = dst;
+    w.src = src;
+    w.ahead = (fh_lookahead){0};
+    if (t->stages || t->drains) {
+        if (!scratch && !(scratch = fh_thread_scratch()))
+            return false;
+        set_up_buffers(&w, scratch);
+    }
+    if (w.tiles->count == 1 && fh_is_whole(share))
+        copy_tile(&w, &(tile){{dst, w.tiles->dst_offsets, 0},
+                              {(char *)src, w.tiles->src_offsets, 0},
+                              t->across.size,
+                              t->down.size,
+                              t->layers,
+                              true,
+                              true});
+    else
+        copy_share(&w, share);
     return true;
 }

@@ -31,7 +31,7 @@ bool fh_plan_wants_tiles(const fh_plan *plan, const fh_share *share)
 {
     const fh_dim *line = &plan->dims[0];
     const int64_t bytes = plan->mover.dst_bytes, widest = fh_max(bytes, plan->mover.src_bytes);
-    if (plan->rank < 2 || plan->element_padding || plan->src == fh_zeros ||
+    if (plan->rank < 2 || plan->element_padding || plan->reads_zeros ||
         widest > WIDEST_TILED_ELEMENT)
         return false;
     const bool transposes = nearest_in_src(plan) != 0;
@@ -157,9 +157,10 @@ static bool rows_collide(const fh_tile_axis *rows, int64_t together, int ways)
 }
 
 /* The largest power of two, up to a cache line, that the ends of all dst's rows are aligned to. */
-static int64_t row_alignment(const fh_tiling *t, const fh_plan *plan)
+static int64_t row_alignment(const fh_tiling *t, const fh_plan *plan, const char *dst)
 {
-    uint64_t bits = FH_LINE | (uintptr_t)plan->dst | (uint64_t)(t->across.size * t->across.step);
+    uint64_t bits =
+        FH_LINE | (uintptr_t)(dst + plan->dst) | (uint64_t)(t->across.size * t->across.step);
     for (int d = t->across.digit_count; d < plan->rank; d++)
         bits |= (uint64_t)plan->dims[d].dst_stride;
     return (int64_t)(bits & -bits);
@@ -311,7 +312,7 @@ static void order_loops(fh_tiling *t, dim_pool *pool)
     add_free_loops(t, pool, INT64_MAX);
 }
 
-void fh_choose_tiling(fh_tiling *t, fh_plan *plan, const fh_share *share)
+void fh_choose_tiling(fh_tiling *t, fh_plan *plan, const void *dst, const fh_share *share)
 {
     const fh_mover *mover = &plan->mover;
     const int down = nearest_in_src(plan);
@@ -326,7 +327,7 @@ void fh_choose_tiling(fh_tiling *t, fh_plan *plan, const fh_share *share)
     t->across.group = adjoining_rows(&t->across, &t->down);
     t->down.group = adjoining_rows(&t->down, &t->across);
 
-    const int64_t alignment = share->streaming ? row_alignment(t, plan) : 1;
+    const int64_t alignment = share->streaming ? row_alignment(t, plan, dst) : 1;
     choose_passes(t, plan, share, alignment);
     choose_blocks(t, alignment == FH_LINE,
                   !fh_is_whole(share) ? fh_max(2048, fh_plan_bytes(plan) / 64) : 1 << 20);

@@ -42,11 +42,11 @@ typedef struct {
     int64_t skew;  /* elements past its block that a tile needs, to end each row on a cache line */
 
     /* Over the tiles, starting with across. The three that count blocks have no strides. */
-    fh_dim loops[FH_MAX_RANK + 2];
     int loop_count, down_loop, stack_loop;
+    fh_dim loops[FH_MAX_RANK + 2];
 } fh_tiling;
 
 /* May flip a dimension of the plan. The result does not depend on the instruction set. */
-void fh_choose_tiling(fh_tiling *tiling, fh_plan *plan, const fh_share *share);
+void fh_choose_tiling(fh_tiling *tiling, fh_plan *plan, const void *dst, const fh_share *share);
 
 #endif

@@ -7,12 +7,16 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* A larger cache than this is shared with so many cores that no job has it to itself. */
 enum { SMALLEST_CACHE = 4 << 20, USUAL_CACHE = 16 << 20, LARGEST_CACHE = 64 << 20 };
 
-static _Atomic int64_t streaming_threshold;
+/* Below any cache's size, so that only a job that might outgrow it has it looked up. */
+enum { UNMEASURED = SMALLEST_CACHE - 1 };
+
+_Atomic int64_t fh_streaming_threshold = UNMEASURED;
 
 /* In bytes, or 0. sysconf will not do: on AMD it adds up caches that one core cannot reach. */
 static int64_t cache_size(int index)
@@ -40,42 +44,44 @@ static int64_t last_level_cache(void)
 }
 
 /* Cached writes stay ahead of streamed ones until well after they have begun to miss. */
-bool fh_should_stream(fh_traffic traffic)
+bool fh_outgrows_cache(fh_traffic traffic)
 {
     const int64_t bytes =
         fh_max(traffic.read + fh_divide_up(traffic.written, 3), traffic.written / 4 * 3);
-    if (streaming_threshold == 0) {
-        if (bytes < SMALLEST_CACHE / 2)
-            return false;
-        streaming_threshold = last_level_cache();
-    }
-    return bytes >= streaming_threshold;
+    if (fh_streaming_threshold == UNMEASURED)
+        fh_streaming_threshold = last_level_cache();
+    return bytes >= fh_streaming_threshold;
 }
 
 void fh_set_streaming_threshold(int64_t bytes)
 {
-    streaming_threshold = bytes;
+    fh_streaming_threshold = bytes ? bytes : UNMEASURED;
 }
 
-static pthread_key_t scratch_key;
-static bool have_scratch_key;
+static pthread_key_t memory_key;
+static bool have_memory_key;
 
-__attribute__((constructor)) static void create_scratch_key(void)
+__attribute__((constructor)) static void create_memory_key(void)
 {
-    have_scratch_key = pthread_key_create(&scratch_key, free) == 0;
+    have_memory_key = pthread_key_create(&memory_key, free) == 0;
+}
+
+void *fh_thread_keepsakes(void)
+{
+    if (!have_memory_key)
+        return NULL;
+    void *memory = pthread_getspecific(memory_key);
+    if (memory)
+        return memory;
+    memory = aligned_alloc(FH_LINE, FH_KEEPSAKE_BYTES + FH_SCRATCH_BYTES);
+    if (memory && pthread_setspecific(memory_key, memory) == 0)
+        return memset(memory, 0, FH_LINE);
+    free(memory);
+    return NULL;
 }
 
 void *fh_thread_scratch(void)
 {
-    if (!have_scratch_key)
-        return NULL;
-    void *scratch = pthread_getspecific(scratch_key);
-    if (!scratch) {
-        scratch = aligned_alloc(FH_LINE, FH_SCRATCH_BYTES);
-        if (pthread_setspecific(scratch_key, scratch) != 0) {
-            free(scratch);
-            return NULL;
-        }
-    }
-    return scratch;
+    char *memory = fh_thread_keepsakes();
+    return memory ? memory + FH_KEEPSAKE_BYTES : NULL;
 }

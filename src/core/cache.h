@@ -17,8 +17,16 @@ typedef struct {
     int64_t read, written;
 } fh_traffic;
 
+/* No job of fewer bytes outgrows the cache. */
+extern _Atomic int64_t fh_streaming_threshold;
+
+bool fh_outgrows_cache(fh_traffic traffic);
+
 /* Whether the job should write around the caches. */
-bool fh_should_stream(fh_traffic traffic);
+static inline bool fh_should_stream(fh_traffic traffic)
+{
+    return traffic.read + traffic.written >= fh_streaming_threshold && fh_outgrows_cache(traffic);
+}
 
 /* Pretends that the cache has this size, so that small tests can stream. 0 restores the host's. */
 void fh_set_streaming_threshold(int64_t bytes);
@@ -29,6 +37,9 @@ void fh_set_streaming_threshold(int64_t bytes);
  */
 void *fh_thread_scratch(void);
 
-enum { FH_SCRATCH_BYTES = 768 << 10 };
+/* The same, but for what the thread keeps from call to call. Its first line starts as zeros. */
+void *fh_thread_keepsakes(void);
+
+enum { FH_SCRATCH_BYTES = 768 << 10, FH_KEEPSAKE_BYTES = 224 << 10 };
 
 #endif

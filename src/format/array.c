@@ -59,19 +59,26 @@ static int32_t stated_c0(fh_format format, int32_t rank, const fh_view *packed)
     return last <= INT32_MAX ? (int32_t)last : 0;
 }
 
-fh_status fh_layout_of_array(fh_layout *layout, fh_format format, const fh_view *packed,
-                             int32_t rank, const int64_t *shape, int32_t c0, fh_error *err)
+static fh_status measure_array(fh_layout *layout, fh_geometry *geometry, fh_format format,
+                               const fh_view *packed, int32_t rank, const int64_t *shape,
+                               int32_t c0, fh_error *err)
 {
     int64_t count;
     fh_span span;
+    FH_TRY(fh_check_view(packed, "the packed array", &count, &span, err));
+    FH_TRY(fh_layout_measure(layout, geometry, format, (size_t)fh_item_size(packed->dtype), rank,
+                             shape, c0 ? c0 : stated_c0(format, rank, packed), err));
+    return check_sizes(packed, count, layout, geometry, err);
+}
+
+fh_status fh_layout_of_array(fh_layout *layout, fh_format format, const fh_view *packed,
+                             int32_t rank, const int64_t *shape, int32_t c0, fh_error *err)
+{
     fh_layout found;
     fh_geometry geometry;
     if (!layout)
         return FH_FAIL(err, FH_ERR_ARGUMENT, "layout is NULL");
-    FH_TRY(fh_check_view(packed, "the packed array", &count, &span, err));
-    FH_TRY(fh_layout_measure(&found, &geometry, format, (size_t)fh_item_size(packed->dtype), rank,
-                             shape, c0 ? c0 : stated_c0(format, rank, packed), err));
-    FH_TRY(check_sizes(packed, count, &found, &geometry, err));
+    FH_TRY(measure_array(&found, &geometry, format, packed, rank, shape, c0, err));
     memcpy(layout, &found, offsetof(fh_layout, shape) + (size_t)rank * sizeof found.shape[0]);
     return FH_OK;
 }
@@ -91,7 +98,7 @@ fh_status fh_pack_array(const fh_view *packed, const fh_layout *layout, const fh
         return FH_FAIL(err, FH_ERR_ARGUMENT, "src is NULL");
     if (is_storage(packed, layout))
         return fh_pack_measured(packed->data, layout, &geometry, packed->dtype,
-                                &(fh_tensor){.view = *src}, err);
+                                &(fh_tensor){.view = *src}, NULL, err);
     fh_tensor staged;
     FH_TRY(fh_tensor_allocate_like(packed, &staged, err));
     staged.view.flags = 0;
@@ -108,7 +115,7 @@ fh_status fh_unpack_array(const fh_view *dst, const fh_view *packed, const fh_la
     fh_geometry geometry;
     FH_TRY(check_fit(packed, layout, &geometry, err));
     if (is_storage(packed, layout))
-        return fh_unpack_measured(dst, packed->data, layout, &geometry, packed->dtype, err);
+        return fh_unpack_measured(dst, packed->data, layout, &geometry, packed->dtype, NULL, err);
     fh_tensor staged;
     FH_TRY(fh_tensor_allocate_like(packed, &staged, err));
     staged.view.flags = 0;
@@ -117,6 +124,40 @@ fh_status fh_unpack_array(const fh_view *dst, const fh_view *packed, const fh_la
         status = fh_unpack(dst, staged.view.data, layout, packed->dtype, err);
     free(staged.view.data);
     return status;
+}
+
+static fh_status check_and_move(const fh_request *request, fh_error *err)
+{
+    const bool packs = request->terms.verb == FH_PACKING_AS;
+    const fh_view *packed = packs ? request->dst : request->src;
+    const fh_view *plain = packs ? request->src : request->dst;
+    if (!plain)
+        return FH_FAIL(err, FH_ERR_ARGUMENT, "%s is NULL", packs ? "src" : "dst");
+    fh_layout layout;
+    fh_geometry geometry;
+    FH_TRY(measure_array(&layout, &geometry, request->terms.format, packed, plain->rank,
+                         plain->shape, request->terms.c0, err));
+    if (!is_storage(packed, &layout))
+        return packs ? fh_pack_array(packed, &layout, plain, err)
+                     : fh_unpack_array(plain, packed, &layout, err);
+    return packs ? fh_pack_measured(packed->data, &layout, &geometry, packed->dtype,
+                                    &(fh_tensor){.view = *plain}, request, err)
+                 : fh_unpack_measured(plain, packed->data, &layout, &geometry, packed->dtype,
+                                      request, err);
+}
+
+fh_status fh_pack_as(const fh_view *packed, fh_format format, int32_t c0, const fh_view *src,
+                     fh_error *err)
+{
+    const fh_request request = {packed, src, {.verb = FH_PACKING_AS, .format = format, .c0 = c0}};
+    return fh_repeat(&request) ? FH_OK : check_and_move(&request, err);
+}
+
+fh_status fh_unpack_as(const fh_view *dst, const fh_view *packed, fh_format format, int32_t c0,
+                       fh_error *err)
+{
+    const fh_request request = {dst, packed, {.verb = FH_UNPACKING_AS, .format = format, .c0 = c0}};
+    return fh_repeat(&request) ? FH_OK : check_and_move(&request, err);
 }
 
 fh_status fh_layout_offset(const fh_layout *layout, const int64_t *index, int64_t *offset,

@@ -162,21 +162,21 @@ static fh_status whole_image(const void *storage, const fh_layout *layout, fh_dt
 }
 
 /* Whether the few boxes of a whole storage will do, given where the other side lies. */
-static bool moves_in_boxes(const fh_layout *layout, const void *storage, fh_span other)
+static bool moves_in_boxes(const fh_layout *layout, fh_span storage, fh_span other)
 {
-    const fh_span whole = {(uintptr_t)storage,
-                           (uintptr_t)storage + (uintptr_t)layout->storage_bytes};
-    return layout->image_bytes && fh_is_blocked(layout) && !fh_spans_meet(whole, other);
+    return layout->image_bytes && fh_is_blocked(layout) && !fh_spans_meet(storage, other);
 }
 
 fh_status fh_pack_measured(void *storage, const fh_layout *layout, const fh_geometry *geometry,
-                           fh_dtype dtype, const fh_tensor *src, fh_error *err)
+                           fh_dtype dtype, const fh_tensor *src, const fh_request *request,
+                           fh_error *err)
 {
     fh_tensor image;
     fh_copy_extent extent;
     FH_TRY(whole_image(storage, layout, dtype, &src->view, &image, err));
     FH_TRY(fh_measure_copy(&image.view, &src->view, &extent, err));
-    if (fh_is_blocked(src->layout) || !moves_in_boxes(layout, storage, extent.src)) {
+    const fh_span whole = fh_span_of(storage, layout->storage_bytes);
+    if (fh_is_blocked(src->layout) || !moves_in_boxes(layout, whole, extent.src)) {
         FH_TRY(fh_tensor_copy(&image, src, err));
         fh_zero_padding(storage, layout);
         return FH_OK;
@@ -185,33 +185,53 @@ fh_status fh_pack_measured(void *storage, const fh_layout *layout, const fh_geom
     list.count = 0;
     add_elements(&list, geometry, storage, &src->view);
     add_missing_rows(&list, geometry, storage);
-    fh_copy_boxes(list.boxes, list.count, fh_cast_between(&image.view, &src->view));
+    fh_copy_and_remember(request, whole, extent.src, list.boxes, list.count,
+                         fh_cast_between(&image.view, &src->view));
     return FH_OK;
 }
 
 fh_status fh_unpack_measured(const fh_view *dst, const void *storage, const fh_layout *layout,
-                             const fh_geometry *geometry, fh_dtype dtype, fh_error *err)
+                             const fh_geometry *geometry, fh_dtype dtype, const fh_request *request,
+                             fh_error *err)
 {
     fh_tensor image;
     fh_copy_extent extent;
     FH_TRY(whole_image(storage, layout, dtype, dst, &image, err));
     FH_TRY(fh_measure_copy(dst, &image.view, &extent, err));
-    if (!moves_in_boxes(layout, storage, extent.dst))
+    const fh_span whole = fh_span_of(storage, layout->storage_bytes);
+    if (!moves_in_boxes(layout, whole, extent.dst))
         return fh_tensor_copy(&(fh_tensor){.view = *dst}, &image, err);
     box_list list;
     list.count = 0;
     add_elements(&list, geometry, image.storage, dst);
     turn_round(&list);
-    fh_copy_boxes(list.boxes, list.count, fh_cast_between(dst, &image.view));
+    fh_copy_and_remember(request, extent.dst, whole, list.boxes, list.count,
+                         fh_cast_between(dst, &image.view));
     return FH_OK;
+}
+
+static fh_terms terms_of(fh_verb verb, const fh_layout *layout)
+{
+    return (fh_terms){verb,
+                      layout->format,
+                      layout->c0,
+                      layout->item_size,
+                      layout->image_bytes,
+                      layout->storage_bytes};
 }
 
 fh_status fh_tensor_pack(void *storage, const fh_layout *layout, fh_dtype dtype,
                          const fh_tensor *src, fh_error *err)
 {
+    if (!layout)
+        return FH_FAIL(err, FH_ERR_ARGUMENT, "layout is NULL");
+    const fh_view image = {storage, dtype, layout->rank, layout->shape, NULL, 0};
+    const fh_request request = {&image, &src->view, terms_of(FH_PACKING, layout)};
+    if (!fh_is_blocked(src->layout) && fh_repeat(&request))
+        return FH_OK;
     fh_geometry geometry;
     FH_TRY(fh_layout_check(layout, &geometry, err));
-    return fh_pack_measured(storage, layout, &geometry, dtype, src, err);
+    return fh_pack_measured(storage, layout, &geometry, dtype, src, &request, err);
 }
 
 fh_status fh_pack(void *storage, const fh_layout *layout, fh_dtype dtype, const fh_view *src,
@@ -225,7 +245,13 @@ fh_status fh_pack(void *storage, const fh_layout *layout, fh_dtype dtype, const 
 fh_status fh_unpack(const fh_view *dst, const void *storage, const fh_layout *layout,
                     fh_dtype dtype, fh_error *err)
 {
+    if (!layout)
+        return FH_FAIL(err, FH_ERR_ARGUMENT, "layout is NULL");
+    const fh_view image = {(void *)storage, dtype, layout->rank, layout->shape, NULL, 0};
+    const fh_request request = {dst, &image, terms_of(FH_UNPACKING, layout)};
+    if (fh_repeat(&request))
+        return FH_OK;
     fh_geometry geometry;
     FH_TRY(fh_layout_check(layout, &geometry, err));
-    return fh_unpack_measured(dst, storage, layout, &geometry, dtype, err);
+    return fh_unpack_measured(dst, storage, layout, &geometry, dtype, &request, err);
 }

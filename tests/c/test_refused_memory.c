@@ -48,7 +48,7 @@ WRAP(void *, aligned_alloc, size_t alignment, size_t size)
 {
     void *block = refuses() ? NULL : __real_aligned_alloc(alignment, size);
     /* A thread keeps its scratch until it ends. */
-    return size == FH_SCRATCH_BYTES ? block : counted(block);
+    return size == FH_KEEPSAKE_BYTES + FH_SCRATCH_BYTES ? block : counted(block);
 }
 
 WRAP(void *, realloc, void *block, size_t size)

@@ -5,41 +5,52 @@ bool succeeds(fh_status status, const fh_error *err)
     return status == FH_OK || fh_py_raise(status, err);
 }
 
-static bool place_keyword(const signature *of, PyObject *keyword, PyObject *value,
-                          PyObject **values)
+static bool intern_names(signature *of)
 {
-    const char *name = PyUnicode_AsUTF8(keyword);
-    if (!name)
-        return false;
-    for (int i = 0; of->names[i]; i++) {
-        if (name[0] == of->names[i][0] && strcmp(name, of->names[i]) == 0) {
-            if (values[i])
-                return PyErr_Format(PyExc_TypeError, "%s() got '%s' twice", of->function, name);
-            values[i] = value;
-            return true;
-        }
+    int count = 0;
+    for (; of->names[count]; count++) {
+        if (!(of->keywords[count] = PyUnicode_InternFromString(of->names[count])))
+            return false;
     }
-    return PyErr_Format(PyExc_TypeError, "%s() has no parameter '%s'", of->function, name);
+    of->count = count;
+    return true;
 }
 
-bool sort_arguments(const signature *of, PyObject *const *args, Py_ssize_t count,
-                    PyObject *keywords, PyObject **values)
+/* Or -1. A keyword that is written in a program's source is interned. */
+static int position_of(const signature *of, PyObject *keyword)
 {
+    int at = of->count - 1;
+    while (at >= 0 && keyword != of->keywords[at])
+        at--;
+    for (int i = 0; at < 0 && i < of->count; i++)
+        at = PyUnicode_Compare(keyword, of->keywords[i]) == 0 ? i : -1;
+    return at;
+}
+
+bool sort_arguments(signature *of, PyObject *const *args, Py_ssize_t count, PyObject *keywords,
+                    PyObject **values)
+{
+    if (!of->count && !intern_names(of))
+        return false;
     if (count > of->positional)
         return PyErr_Format(PyExc_TypeError, "%s() takes at most %d positional arguments, not %zd",
                             of->function, of->positional, count);
-    for (int i = 0; of->names[i]; i++)
-        values[i] = i < count ? args[i] : NULL;
+    for (int i = 0; i < of->count; i++)
+        values[i] = i < count ? args[i] : Py_None;
+    unsigned given = (1U << count) - 1;
     for (Py_ssize_t k = 0; keywords && k < PyTuple_GET_SIZE(keywords); k++) {
-        if (!place_keyword(of, PyTuple_GET_ITEM(keywords, k), args[count + k], values))
-            return false;
+        PyObject *keyword = PyTuple_GET_ITEM(keywords, k);
+        const int at = position_of(of, keyword);
+        if (at < 0)
+            return PyErr_Format(PyExc_TypeError, "%s() has no parameter %R", of->function, keyword);
+        if (given >> at & 1)
+            return PyErr_Format(PyExc_TypeError, "%s() got %R twice", of->function, keyword);
+        given |= 1U << at;
+        values[at] = args[count + k];
     }
-    for (int i = 0; of->names[i]; i++) {
-        if (!values[i] && i < of->required)
-            return PyErr_Format(PyExc_TypeError, "%s() needs '%s'", of->function, of->names[i]);
-        values[i] = values[i] ? values[i] : Py_None;
-    }
-    return true;
+    const int missing = __builtin_ctz(~given);
+    return missing >= of->required ||
+           PyErr_Format(PyExc_TypeError, "%s() needs '%s'", of->function, of->names[missing]);
 }
 
 static bool parse_format(PyObject *object, fh_format *format)
@@ -75,6 +86,13 @@ int convert_format(PyObject *object, void *format)
     return true;
 }
 
+static bool read_size(PyObject *number, int64_t *size)
+{
+    *size = PyLong_Check(number) ? PyLong_AsSsize_t(number)
+                                 : PyNumber_AsSsize_t(number, PyExc_OverflowError);
+    return *size != -1 || !PyErr_Occurred();
+}
+
 int convert_shape(PyObject *object, void *shape)
 {
     shape_argument *found = shape;
@@ -82,19 +100,23 @@ int convert_shape(PyObject *object, void *shape)
     if (!sizes)
         return false;
     const Py_ssize_t rank = PyTuple_GET_SIZE(sizes);
-    if (rank > FH_MAX_RANK)
+    bool read =
+        rank <= FH_MAX_RANK ||
         PyErr_Format(PyExc_ValueError, "the shape has rank %zd, more than %d", rank, FH_MAX_RANK);
-    for (Py_ssize_t d = 0; d < rank && !PyErr_Occurred(); d++)
-        found->sizes[d] = PyNumber_AsSsize_t(PyTuple_GET_ITEM(sizes, d), PyExc_OverflowError);
+    for (Py_ssize_t d = 0; read && d < rank; d++)
+        read = read_size(PyTuple_GET_ITEM(sizes, d), &found->sizes[d]);
     found->rank = (int32_t)rank;
     Py_DECREF(sizes);
-    return !PyErr_Occurred();
+    return read;
 }
 
 int convert_c0(PyObject *object, void *c0)
 {
-    const Py_ssize_t value = object == Py_None ? 0 : PyNumber_AsSsize_t(object, NULL);
-    if (!PyErr_Occurred() && object != Py_None && (value < 1 || value > INT32_MAX))
+    *(int32_t *)c0 = 0;
+    if (object == Py_None)
+        return true;
+    const Py_ssize_t value = PyNumber_AsSsize_t(object, NULL);
+    if (!PyErr_Occurred() && (value < 1 || value > INT32_MAX))
         PyErr_Format(PyExc_ValueError, "C0 is %S, outside 1 to %d", object, INT32_MAX);
     *(int32_t *)c0 = (int32_t)value;
     return !PyErr_Occurred();

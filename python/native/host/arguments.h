@@ -10,14 +10,17 @@ typedef struct {
     const char *function;
     int required, positional; /* how many of the first parameters must, and may, be so given */
     const char *names[8];     /* ends at NULL */
+    /* Filled in by the first call. */
+    int count;
+    PyObject *keywords[8];
 } signature;
 
 /*
  * Sorts a vectorcall's arguments into values, with None for those left out. CPython's public
  * parser takes longer over one keyword than a small copy takes.
  */
-bool sort_arguments(const signature *of, PyObject *const *args, Py_ssize_t count,
-                    PyObject *keywords, PyObject **values);
+bool sort_arguments(signature *of, PyObject *const *args, Py_ssize_t count, PyObject *keywords,
+                    PyObject **values);
 
 typedef struct {
     int32_t rank;

@@ -117,19 +117,19 @@ static bool open_capsule(operand *self, PyObject *object)
 {
     PyObject *method = PyObject_GetAttr(object, names.dlpack);
     PyObject *options = method ? Py_BuildValue("{s(ii)}", "max_version", DL_MAJOR, 1) : NULL;
-    self->capsule = options ? PyObject_VectorcallDict(method, NULL, 0, options) : NULL;
-    if (!self->capsule && options && PyErr_ExceptionMatches(PyExc_TypeError)) {
+    self->owner = options ? PyObject_VectorcallDict(method, NULL, 0, options) : NULL;
+    if (!self->owner && options && PyErr_ExceptionMatches(PyExc_TypeError)) {
         PyErr_Clear(); /* the protocol's way to find a producer without versions */
-        self->capsule = PyObject_CallNoArgs(method);
+        self->owner = PyObject_CallNoArgs(method);
     }
     Py_XDECREF(method);
     Py_XDECREF(options);
-    if (!self->capsule)
+    if (!self->owner)
         return false;
 
-    const bool versioned = PyCapsule_IsValid(self->capsule, "dltensor_versioned");
+    const bool versioned = PyCapsule_IsValid(self->owner, "dltensor_versioned");
     const void *held =
-        PyCapsule_GetPointer(self->capsule, versioned ? "dltensor_versioned" : "dltensor");
+        PyCapsule_GetPointer(self->owner, versioned ? "dltensor_versioned" : "dltensor");
     if (!held)
         return false;
     const dl_versioned *managed = versioned ? held : NULL;

@@ -1,12 +1,12 @@
 #include "moves.h"
 
 #include "arguments.h"
-#include "operand.h"
+#include "ndarray.h"
 
 #include <foothill/copy.h>
 
-/* Handing the GIL over and winning it back costs more than moving fewer elements than this. */
-enum { ELEMENTS_WORTH_UNLOCKING = 8192 };
+/* Fewer elements than this move in a few microseconds, less than winning the GIL back can take. */
+enum { ELEMENTS_WORTH_UNLOCKING = 32768 };
 
 static bool is_worth_unlocking(const fh_view *view)
 {
@@ -26,13 +26,14 @@ typedef struct {
 
 typedef enum { COPY, PACK, UNPACK } move_kind;
 
-static bool run(move_kind kind, const fh_view *dst, const fh_view *src, const fh_layout *layout)
+static bool run(move_kind kind, const fh_view *dst, const fh_view *src, const request *asked)
 {
     fh_error err;
     PyThreadState *thread = is_worth_unlocking(dst) ? PyEval_SaveThread() : NULL;
-    const fh_status status = kind == COPY   ? fh_copy(dst, src, &err)
-                             : kind == PACK ? fh_pack_array(dst, layout, src, &err)
-                                            : fh_unpack_array(dst, src, layout, &err);
+    const fh_status status = kind == COPY ? fh_copy(dst, src, &err)
+                             : kind == PACK
+                                 ? fh_pack_as(dst, asked->format, asked->c0, src, &err)
+                                 : fh_unpack_as(dst, src, asked->format, asked->c0, &err);
     if (thread)
         PyEval_RestoreThread(thread);
     return succeeds(status, &err);
@@ -41,7 +42,7 @@ static bool run(move_kind kind, const fh_view *dst, const fh_view *src, const fh
 PyObject *host_copy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
                     PyObject *keywords)
 {
-    static const signature of_copy = {"copy", 2, 2, {"dst", "src"}};
+    static signature of_copy = {"copy", 2, 2, .names = {"dst", "src"}};
     PyObject *given[2];
     operand dst, src;
     if (!sort_arguments(&of_copy, args, count, keywords, given) ||
@@ -72,9 +73,28 @@ static bool find_layout(const request *asked, const fh_view *packed, fh_layout *
            check_c0_is_used(layout, asked->c0);
 }
 
-/* Fills out, whose reference it takes and returns. A pack finds its layout from out. */
-static PyObject *fill(move_kind kind, const request *asked, PyObject *out, const operand *src,
-                      fh_layout *layout)
+/* Refuses what the library would let pass: a C0 that is not used, or another shape than out's. */
+static bool check_request(const request *asked, const fh_view *plain, const fh_view *packed)
+{
+    bool same_shape = plain->rank == asked->shape.rank;
+    for (int32_t d = 0; same_shape && d < plain->rank; d++)
+        same_shape = plain->shape[d] == asked->shape.sizes[d];
+    fh_layout layout;
+    if ((asked->c0 || !same_shape) && !find_layout(asked, packed, &layout))
+        return false;
+    if (same_shape)
+        return true;
+    PyObject *wanted = shape_tuple(asked->shape.rank, asked->shape.sizes);
+    PyObject *found = wanted ? shape_tuple(plain->rank, plain->shape) : NULL;
+    if (found)
+        PyErr_Format(PyExc_ValueError, "the shape is %S, but out has shape %S", wanted, found);
+    Py_XDECREF(wanted);
+    Py_XDECREF(found);
+    return false;
+}
+
+/* Fills out, whose reference it takes and returns. */
+static PyObject *fill(move_kind kind, const request *asked, PyObject *out, const operand *src)
 {
     operand dst;
     if (!out || !operand_open(&dst, out, "out", true)) {
@@ -82,8 +102,9 @@ static PyObject *fill(move_kind kind, const request *asked, PyObject *out, const
         return NULL;
     }
     const bool done = operands_can_cast(&dst, src) &&
-                      (kind == UNPACK || find_layout(asked, &dst.view, layout)) &&
-                      run(kind, &dst.view, &src->view, layout);
+                      (kind == PACK ? check_request(asked, &src->view, &dst.view)
+                                    : check_request(asked, &dst.view, &src->view)) &&
+                      run(kind, &dst.view, &src->view, asked);
     if (!operand_close(&dst, done))
         Py_CLEAR(out);
     return out;
@@ -91,13 +112,19 @@ static PyObject *fill(move_kind kind, const request *asked, PyObject *out, const
 
 static PyObject *new_storage(const request *asked, PyObject *dtype)
 {
-    const Py_ssize_t item_size = dtype_item_size(dtype);
     fh_layout layout;
     int64_t shape[FH_MAX_STORAGE_RANK];
-    if (item_size < 0 ||
-        !make_layout(&layout, asked->format, (size_t)item_size, &asked->shape, asked->c0))
+    if (!make_layout(&layout, asked->format, dtype_item_size(dtype), &asked->shape, asked->c0))
         return NULL;
-    return new_array(fh_layout_storage_shape(&layout, shape), shape, dtype);
+    return new_ndarray(fh_layout_storage_shape(&layout, shape), shape, dtype);
+}
+
+/* A shape that does not fit must not get as far as being allocated. */
+static PyObject *new_image(const request *asked, const fh_view *packed, PyObject *dtype)
+{
+    fh_layout layout;
+    return find_layout(asked, packed, &layout) ? new_ndarray(layout.rank, layout.shape, dtype)
+                                               : NULL;
 }
 
 static PyObject *choose_out(move_kind kind, const request *asked, const operand *src)
@@ -107,8 +134,7 @@ static PyObject *choose_out(move_kind kind, const request *asked, const operand 
     PyObject *dtype = result_dtype(asked->dtype, src);
     if (!dtype)
         return NULL;
-    PyObject *out = kind == PACK ? new_storage(asked, dtype)
-                                 : new_array(asked->shape.rank, asked->shape.sizes, dtype);
+    PyObject *out = kind == PACK ? new_storage(asked, dtype) : new_image(asked, &src->view, dtype);
     Py_DECREF(dtype);
     return out;
 }
@@ -116,7 +142,7 @@ static PyObject *choose_out(move_kind kind, const request *asked, const operand 
 PyObject *host_pack(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
                     PyObject *keywords)
 {
-    static const signature of_pack = {"pack", 2, 3, {"array", "format", "c0", "dtype", "out"}};
+    static signature of_pack = {"pack", 2, 3, .names = {"array", "format", "c0", "dtype", "out"}};
     PyObject *given[5];
     request asked;
     operand src;
@@ -126,8 +152,7 @@ PyObject *host_pack(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize
         return NULL;
     asked.shape.rank = src.view.rank;
     memcpy(asked.shape.sizes, src.shape, (size_t)src.view.rank * sizeof src.shape[0]);
-    fh_layout layout;
-    PyObject *out = fill(PACK, &asked, choose_out(PACK, &asked, &src), &src, &layout);
+    PyObject *out = fill(PACK, &asked, choose_out(PACK, &asked, &src), &src);
     operand_close(&src, out);
     return out;
 }
@@ -135,8 +160,8 @@ PyObject *host_pack(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize
 PyObject *host_unpack(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count,
                       PyObject *keywords)
 {
-    static const signature of_unpack = {
-        "unpack", 3, 4, {"packed", "format", "shape", "c0", "dtype", "out"}};
+    static signature of_unpack = {"unpack", 3, 4,
+                                  .names = {"packed", "format", "shape", "c0", "dtype", "out"}};
     PyObject *given[6];
     request asked;
     operand src;
@@ -144,10 +169,7 @@ PyObject *host_unpack(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssi
         !read_request(&asked, given[1], given[3], given[4], given[5]) ||
         !convert_shape(given[2], &asked.shape) || !operand_open(&src, given[0], "packed", false))
         return NULL;
-    fh_layout layout;
-    PyObject *out = NULL;
-    if (find_layout(&asked, &src.view, &layout))
-        out = fill(UNPACK, &asked, choose_out(UNPACK, &asked, &src), &src, &layout);
+    PyObject *out = fill(UNPACK, &asked, choose_out(UNPACK, &asked, &src), &src);
     operand_close(&src, out);
     return out;
 }

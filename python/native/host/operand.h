@@ -14,9 +14,8 @@ typedef struct {
     int64_t strides[FH_MAX_RANK];
     PyObject *dtype;       /* NumPy's, if the operand is an array */
     const char *type_name; /* otherwise the name of its elements */
-    Py_buffer buffer;      /* held if its obj is set */
-    PyObject *capsule;     /* holds DLPack's tensor */
-    PyObject *original;    /* a written array, where buffer is only a tidy copy of it */
+    PyObject *owner;       /* the array, or the capsule that holds DLPack's tensor */
+    PyObject *original;    /* a written array, where owner is only a tidy copy of it */
 } operand;
 
 /* All that return bool have raised an exception when they return false. */
@@ -32,11 +31,6 @@ bool operands_can_cast(const operand *dst, const operand *src);
 
 /* The NumPy dtype that asked names, or that of like if asked is None. */
 PyObject *result_dtype(PyObject *asked, const operand *like);
-
-/* Of a NumPy dtype; -1 with an exception. */
-Py_ssize_t dtype_item_size(PyObject *dtype);
-
-PyObject *new_array(int32_t rank, const int64_t *shape, PyObject *dtype);
 
 PyObject *shape_tuple(int32_t rank, const int64_t *shape);
 
