@@ -1,5 +1,5 @@
 # The wheel: the foothill package with libfoothill, and torch_npu with the adapter.
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 
 # A wheel holds no links, so here the library has no version in its name, and is one file.
 install(TARGETS foothill LIBRARY DESTINATION foothill/lib)
@@ -19,7 +19,6 @@ foreach(entry IN LISTS module_entries)
   set_target_properties(_${name} PROPERTIES INSTALL_RPATH $ORIGIN/lib)
   install(TARGETS _${name} LIBRARY DESTINATION foothill)
 endforeach()
-target_link_libraries(_host PRIVATE Python::NumPy)
 # A small call is a few dozen nanoseconds, spread over several files.
 set_target_properties(_host PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 

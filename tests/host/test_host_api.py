@@ -84,6 +84,42 @@ def test_other_byte_order_and_packed_fields_keep_their_values():
     assert foothill.unpack(foothill.pack(swapped, 3).astype(">f8"), 3, [5]).tolist() == [*range(5)]
 
 
+def test_a_dtype_seen_before_does_not_vouch_for_its_other_forms():
+    halves = np.dtype((np.int32, [("low", "i2"), ("high", "i2")]))
+    dst = np.zeros(3, np.float64)
+    for dtype in ("<i4", ">i4", "<i4", np.longlong, ml_dtypes.bfloat16):
+        dst.fill(0)
+        foothill.copy(dst, np.array([1, 2, 3], dtype))
+        assert dst.tolist() == [1, 2, 3]
+    with pytest.raises(TypeError, match="no cast"):
+        foothill.copy(dst, np.zeros(3, halves))
+
+
+def test_items_of_any_size_keep_their_strides():
+    words = np.array([["a", "bb", "ccc"], ["dd", "e", "fff"]], "S3")
+    moved = np.empty((3, 2), "S3")
+    foothill.copy(moved, words.T[::-1])
+    assert moved.tolist() == words.T[::-1].tolist()
+
+
+def test_repeated_calls_follow_their_operands():
+    for turn in range(3):
+        values = sample((45, 70), np.float32) + turn
+        packed = foothill.pack(values, "NZ")
+        np.testing.assert_array_equal(packed, reference_pack(values, "FRACTAL_NZ"))
+        square, expected = values[:, :45].copy(), values[:, :45].T
+        apart = np.empty_like(square)
+        foothill.copy(apart, square.T)
+        foothill.copy(square, square.T)
+        np.testing.assert_array_equal(apart, expected)
+        np.testing.assert_array_equal(square, expected)
+
+
+def test_keywords_need_not_be_literals():
+    out = np.ones((1, 1, 16, 16))
+    assert foothill.pack(np.zeros((2, 2)), "NZ", **{"OUT".lower(): out}) is out
+
+
 def test_buffers_and_plain_dlpack():
     shorts = array.array("h", [0, 0, 0])
     foothill.copy(shorts, b"\x01\x02\xff")
@@ -228,6 +264,8 @@ PACKED = np.zeros((5, 3, 16, 16), np.float16)
         (lambda: foothill.unpack(PACKED, "NZ", (2**40, 2**40)), OverflowError, "63 bits"),
         (lambda: foothill.unpack(PACKED, "NZ", [1] * 65), ValueError, "rank 65"),
         (lambda: foothill.unpack(PACKED, "NZ", (45, 70), out=MATRIX.T), ValueError, "70, 45"),
+        (lambda: foothill.unpack(PACKED, "NZ", (46, 70), out=MATRIX), ValueError, "out has shape"),
+        (lambda: foothill.unpack(MATRIX, "ND", (45, 70), 8, out=MATRIX), ValueError, "no C0"),
         (lambda: foothill.set_thread_count(-1), ValueError, "below 0"),
     ],
 )

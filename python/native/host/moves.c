@@ -112,9 +112,11 @@ static PyObject *fill(move_kind kind, const request *asked, PyObject *out, const
 
 static PyObject *new_storage(const request *asked, PyObject *dtype)
 {
+    const Py_ssize_t item_size = dtype_item_size(dtype);
     fh_layout layout;
     int64_t shape[FH_MAX_STORAGE_RANK];
-    if (!make_layout(&layout, asked->format, dtype_item_size(dtype), &asked->shape, asked->c0))
+    if (item_size < 0 ||
+        !make_layout(&layout, asked->format, (size_t)item_size, &asked->shape, asked->c0))
         return NULL;
     return new_ndarray(fh_layout_storage_shape(&layout, shape), shape, dtype);
 }

@@ -1,16 +1,56 @@
 #include "ndarray.h"
 
-#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
-#include <numpy/arrayobject.h>
+/*
+ * How arrays and dtypes begin in NumPy 1 and 2. Every compiled extension has these offsets built
+ * in. With them here, Foothill builds without NumPy, and runs with either.
+ */
+typedef struct {
+    PyObject ob_base;
+    PyTypeObject *scalar_type;
+    char kind, code, byte_order, unused;
+    int number;
+} dtype_fields;
+
+typedef struct {
+    PyObject ob_base;
+    char *data;
+    int rank;
+    const Py_ssize_t *shape, *strides;
+    PyObject *base, *dtype;
+    int flags;
+} array_fields;
+
+enum { WRITEABLE = 0x400, LATEST_MAJOR_VERSION = 2 };
+
+static struct {
+    PyObject *module, *ndarray, *empty, *item_size;
+    PyObject *known_types; /* from dtypes to the results of describe_type */
+} numpy;
+
+static bool check_version(void)
+{
+    PyObject *version = PyObject_GetAttrString(numpy.module, "__version__");
+    const char *text = version ? PyUnicode_AsUTF8(version) : NULL;
+    const bool known =
+        text && (strtol(text, NULL, 10) <= LATEST_MAJOR_VERSION ||
+                 PyErr_Format(PyExc_ImportError, "foothill needs NumPy 1 or 2, not %s", text));
+    Py_XDECREF(version);
+    return known;
+}
 
 bool ndarray_init(void)
 {
-    return PyArray_ImportNumPyAPI() == 0;
+    numpy.module = PyImport_ImportModule("numpy");
+    numpy.ndarray = numpy.module ? PyObject_GetAttrString(numpy.module, "ndarray") : NULL;
+    numpy.empty = numpy.ndarray ? PyObject_GetAttrString(numpy.module, "empty") : NULL;
+    numpy.item_size = numpy.empty ? PyUnicode_InternFromString("itemsize") : NULL;
+    numpy.known_types = numpy.item_size ? PyDict_New() : NULL;
+    return numpy.known_types && check_version();
 }
 
 bool is_ndarray(PyObject *object)
 {
-    return PyArray_Check(object);
+    return PyObject_TypeCheck(object, (PyTypeObject *)numpy.ndarray);
 }
 
 fh_dtype dtype_named(const char *name, size_t item_size)
@@ -22,115 +62,144 @@ fh_dtype dtype_named(const char *name, size_t item_size)
     return FH_OPAQUE(item_size);
 }
 
-/* By type number, for NumPy's numbers and for registered types such as those of ml_dtypes. */
-static struct {
-    bool is_known;
+Py_ssize_t dtype_item_size(PyObject *dtype)
+{
+    PyObject *number = PyObject_GetAttr(dtype, numpy.item_size);
+    const Py_ssize_t size = number ? PyLong_AsSsize_t(number) : -1;
+    Py_XDECREF(number);
+    return size;
+}
+
+/* 1, 0, or -1 with an exception. */
+static int attribute_is_true(PyObject *object, const char *name)
+{
+    PyObject *value = PyObject_GetAttrString(object, name);
+    const int truth = value ? PyObject_IsTrue(value) : -1;
+    Py_XDECREF(value);
+    return truth;
+}
+
+typedef struct {
     fh_dtype dtype;
-} numbered_types[2 * NPY_USERDEF];
+    int32_t size;
+    bool is_native;
+} item_type;
 
-static bool is_numbered(const PyArray_Descr *type)
+/* Returns an item_type as bytes. */
+static PyObject *describe_type(const operand *self)
 {
-    return (PyTypeNum_ISNUMBER(type->type_num) || PyTypeNum_ISUSERDEF(type->type_num)) &&
-           (size_t)type->type_num < sizeof numbered_types / sizeof numbered_types[0];
-}
-
-static bool learn_type(operand *self, PyArray_Descr *type, bool *is_native)
-{
-    const npy_intp size = PyDataType_ELSIZE(type);
-    if (PyDataType_REFCHK(type) || size < 1 || size > FH_MAX_OPAQUE_SIZE)
+    const Py_ssize_t size = dtype_item_size(self->dtype);
+    const int has_objects = size < 0 ? -1 : attribute_is_true(self->dtype, "hasobject");
+    const int is_native = has_objects < 0 ? -1 : attribute_is_true(self->dtype, "isnative");
+    if (is_native < 0)
+        return NULL;
+    if (has_objects || size < 1 || size > FH_MAX_OPAQUE_SIZE)
         return PyErr_Format(PyExc_TypeError, "%s has dtype %S, which is not 1 to %d bytes of data",
-                            self->role, type, FH_MAX_OPAQUE_SIZE);
-    PyObject *native = PyObject_GetAttrString((PyObject *)type, "isnative");
-    *is_native = native == Py_True;
-    Py_XDECREF(native);
-    self->view.dtype = FH_OPAQUE(size);
-    if (!*is_native || !is_numbered(type) || PyDataType_HASFIELDS(type))
-        return native;
-    PyObject *text = PyObject_Str((PyObject *)type);
+                            self->role, self->dtype, FH_MAX_OPAQUE_SIZE);
+    PyObject *text = PyObject_Str(self->dtype);
     const char *name = text ? PyUnicode_AsUTF8(text) : NULL;
-    if (name) {
-        self->view.dtype = numbered_types[type->type_num].dtype = dtype_named(name, (size_t)size);
-        numbered_types[type->type_num].is_known = true;
-    }
+    const item_type type = {name ? dtype_named(name, (size_t)size) : 0, (int32_t)size, is_native};
     Py_XDECREF(text);
-    return name;
+    return name ? PyBytes_FromStringAndSize((const char *)&type, sizeof type) : NULL;
 }
 
-static bool read_type(operand *self, PyArray_Descr *type, bool *is_native)
+/* Describing takes microseconds, and an unpickled array, for one, has a dtype object of its own. */
+static bool look_up_type(const operand *self, item_type *found)
 {
-    if (!is_numbered(type) || !numbered_types[type->type_num].is_known ||
-        !PyArray_ISNBO(type->byteorder) || PyDataType_HASFIELDS(type))
-        return learn_type(self, type, is_native);
-    self->view.dtype = numbered_types[type->type_num].dtype;
-    return *is_native = true;
+    PyObject *bytes = Py_XNewRef(PyDict_GetItemWithError(numpy.known_types, self->dtype));
+    if (!bytes && !PyErr_Occurred() && (bytes = describe_type(self)) &&
+        PyDict_SetItem(numpy.known_types, self->dtype, bytes) < 0)
+        Py_CLEAR(bytes);
+    if (!bytes)
+        return false;
+    memcpy(found, PyBytes_AS_STRING(bytes), sizeof *found);
+    Py_DECREF(bytes);
+    return true;
+}
+
+static bool read_type(const operand *self, item_type *found)
+{
+    /* By type number. Nearly all arrays of one type share a dtype object. */
+    static struct {
+        PyObject *object;
+        item_type type;
+    } latest[512];
+    const size_t at = (size_t)((const dtype_fields *)self->dtype)->number % Py_ARRAY_LENGTH(latest);
+    if (latest[at].object == self->dtype) {
+        *found = latest[at].type;
+        return true;
+    }
+    if (!look_up_type(self, found))
+        return false;
+    latest[at].type = *found;
+    Py_XSETREF(latest[at].object, Py_NewRef(self->dtype));
+    return true;
 }
 
 /* Returns false if a stride is not a whole number of elements. */
-static bool read_shape(operand *self, PyArrayObject *array)
+static bool read_shape(operand *self, const array_fields *array, Py_ssize_t size)
 {
-    const npy_intp *shape = PyArray_DIMS(array), *strides = PyArray_STRIDES(array);
-    const npy_intp size = PyArray_ITEMSIZE(array);
-    const int rank = PyArray_NDIM(array), shift = __builtin_ctzll((uint64_t)size);
+    const int rank = array->rank, shift = __builtin_ctzll((uint64_t)size);
     bool whole = true;
-    self->view.data = PyArray_DATA(array);
+    self->view.data = array->data;
     self->view.rank = rank;
     for (int d = 0; d < rank; d++) {
-        const npy_intp stride = size >> shift == 1 ? strides[d] >> shift : strides[d] / size;
-        self->shape[d] = shape[d];
+        const Py_ssize_t length = array->shape[d], bytes = array->strides[d];
+        const Py_ssize_t stride = size >> shift == 1 ? bytes >> shift : bytes / size;
+        self->shape[d] = length;
         self->strides[d] = stride;
-        whole &= shape[d] < 2 || stride * size == strides[d];
+        whole &= length < 2 || stride * size == bytes;
     }
     return whole;
 }
 
-static bool borrow(operand *self, PyArrayObject *array, bool *tidy)
+static bool borrow(operand *self, PyObject *array, bool *tidy)
 {
-    if (!read_type(self, PyArray_DESCR(array), tidy))
+    const array_fields *fields = (const array_fields *)array;
+    Py_XSETREF(self->dtype, Py_NewRef(fields->dtype));
+    Py_XSETREF(self->owner, Py_NewRef(array));
+    item_type type;
+    if (!read_type(self, &type))
         return false;
-    *tidy &= read_shape(self, array);
-    if (*tidy) {
-        self->dtype = Py_NewRef(PyArray_DESCR(array));
-        self->owner = Py_NewRef(array);
-    }
+    self->view.dtype = type.dtype;
+    *tidy = read_shape(self, fields, type.size) && type.is_native;
     return true;
 }
 
 /* For an array in the other byte order, or a field of packed records. */
-static bool borrow_a_copy(operand *self, PyArrayObject *array)
+static bool borrow_a_copy(operand *self, PyObject *array)
 {
-    PyArray_Descr *native = PyArray_DescrNewByteorder(PyArray_DESCR(array), NPY_NATIVE);
+    PyObject *native = PyObject_CallMethod(self->dtype, "newbyteorder", "s", "=");
     PyObject *copy =
-        native ? PyArray_FromArray(array, native, NPY_ARRAY_CARRAY | NPY_ARRAY_ENSURECOPY) : NULL;
+        native ? PyObject_CallMethod(numpy.module, "array", "OO", array, native) : NULL;
     self->original = self->written ? Py_NewRef(array) : NULL;
     bool tidy;
-    const bool opened = copy && borrow(self, (PyArrayObject *)copy, &tidy);
+    const bool opened = copy && borrow(self, copy, &tidy);
+    Py_XDECREF(native);
     Py_XDECREF(copy);
     return opened;
 }
 
 bool ndarray_open(operand *self, PyObject *array)
 {
-    PyArrayObject *given = (PyArrayObject *)array;
-    if (self->written && !PyArray_ISWRITEABLE(given))
+    if (self->written && !(((const array_fields *)array)->flags & WRITEABLE))
         return PyErr_Format(PyExc_ValueError, "%s is read-only", self->role);
-    bool tidy;
-    return borrow(self, given, &tidy) && (tidy || borrow_a_copy(self, given));
+    bool tidy = false;
+    return borrow(self, array, &tidy) && (tidy || borrow_a_copy(self, array));
 }
 
 PyObject *ndarray_over(PyObject *exporter)
 {
     PyObject *memory = PyMemoryView_FromObject(exporter);
-    PyObject *array = memory ? PyArray_FromAny(memory, NULL, 0, 0, 0, NULL) : NULL;
+    PyObject *array = memory ? PyObject_CallMethod(numpy.module, "asarray", "O", memory) : NULL;
     Py_XDECREF(memory);
     return array;
 }
 
 PyObject *new_ndarray(int32_t rank, const int64_t *shape, PyObject *dtype)
 {
-    return PyArray_Empty(rank, shape, (PyArray_Descr *)Py_NewRef(dtype), false);
-}
-
-size_t dtype_item_size(PyObject *dtype)
-{
-    return (size_t)PyDataType_ELSIZE((PyArray_Descr *)dtype);
+    PyObject *arguments[] = {shape_tuple(rank, shape), dtype};
+    PyObject *array = arguments[0] ? PyObject_Vectorcall(numpy.empty, arguments, 2, NULL) : NULL;
+    Py_XDECREF(arguments[0]);
+    return array;
 }

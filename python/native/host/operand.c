@@ -7,11 +7,10 @@
 #include <foothill/host.h>
 
 /* Left to the first call, so that importing foothill does not import NumPy. */
-static bool get_ready(void)
+static bool is_ready;
+
+__attribute__((cold)) static bool get_ready(void)
 {
-    static bool is_ready;
-    if (is_ready)
-        return true;
     fh_error err;
     const fh_status status = fh_check_isa_setting(&err);
     is_ready = (status == FH_OK || fh_py_raise(status, &err)) && ndarray_init();
@@ -64,7 +63,7 @@ bool operand_open(operand *self, PyObject *object, const char *role, bool writte
     self->written = written;
     self->view = (fh_view){.shape = self->shape, .strides = self->strides};
     self->dtype = self->owner = self->original = NULL;
-    return (get_ready() && open_any(self, object)) || operand_close(self, false);
+    return ((is_ready || get_ready()) && open_any(self, object)) || operand_close(self, false);
 }
 
 bool operand_close(operand *self, bool succeeded)
