@@ -72,20 +72,31 @@ def sanitizer_cases() -> Iterator[Case]:
         yield program(f"transformer of width {width}", 2, *call, kinds=("npu", "sanitized"))
 
 
-def small_copies(_: Settings) -> Iterator[Contender]:
-    src = np.arange(64, dtype=np.float32).reshape(8, 8)
-    dst = np.zeros_like(src)
+def small_copies(sources: list[np.ndarray], _: Settings) -> Iterator[Contender]:
+    pairs = [(np.zeros(src.shape, src.dtype), src) for src in sources]
 
     def check(timer: Timer) -> bool:
-        dst.fill(0)
-        return timer(1) > 0 and np.array_equal(dst, src)
+        for dst, _src in pairs:
+            dst.fill(0)
+        return timer(1) > 0 and all(np.array_equal(dst, src) for dst, src in pairs)
 
+    statement = "; ".join(f"copy(dst{i}, src{i})" for i in range(len(pairs)))
+    arrays = {f"dst{i}": dst for i, (dst, _src) in enumerate(pairs)}
+    arrays |= {f"src{i}": src for i, src in enumerate(sources)}
     for name, copy in ("baseline", np.copyto), ("ours", foothill.copy):
-        yield Contender(name, python_timer("copy(dst, src)", copy=copy, dst=dst, src=src), check)
+        yield Contender(name, python_timer(statement, copy=copy, **arrays), check)
 
 
 def host_cases() -> Iterator[Case]:
-    yield Case("foothill.copy on 8x8, over numpy.copyto", 0, small_copies, at_most(2))
+    matrix = np.arange(1600, dtype=np.float32).reshape(40, 40)
+    # Far more shapes than a thread remembers plans for, so that every call makes its own.
+    new_shapes = [matrix[:rows, :columns].T for rows in range(4, 28) for columns in range(4, 28)]
+    for name, sources in (
+        ("8x8", [matrix[:8, :8].copy()]),
+        (f"{len(new_shapes)} transposes of about 1K, each of a new shape", new_shapes),
+    ):
+        title = f"foothill.copy on {name}, over numpy.copyto"
+        yield Case(title, 0, partial(small_copies, sources), at_most(2))
 
 
 def command_timer(output: Path, *command: object) -> Timer:

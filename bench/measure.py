@@ -16,6 +16,8 @@ PEERS = ("PyTorch", "NumPy")
 TURN_SECONDS = 0.001
 # A job this long has left the caches cold whoever ran before it, and is steady enough in two runs.
 LONG_JOB_SECONDS = 0.04
+# A last-level cache takes several passes to settle on what it keeps of a job that outgrows it.
+WARMING_CALLS = 4
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,8 @@ def take_turn(timer: Timer, settings: Settings) -> float:
     if seconds >= LONG_JOB_SECONDS:
         return seconds
     calls = math.ceil(TURN_SECONDS / max(seconds, 1e-8))
+    if seconds < LONG_JOB_SECONDS / WARMING_CALLS:
+        calls = max(calls, WARMING_CALLS)
     # The first batch pushes the last contender's memory out of the caches.
     calls = math.ceil(TURN_SECONDS * calls / max(timer(calls), 1e-8))
     return timer(calls) / calls
