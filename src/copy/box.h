@@ -25,6 +25,15 @@ typedef struct {
     int64_t padding;
 } fh_box;
 
+static inline bool fh_box_is_empty(const fh_box *box)
+{
+    for (int32_t d = 0; d < box->rank; d++) {
+        if (box->dims[d].size == 0)
+            return true;
+    }
+    return false;
+}
+
 /*
  * Copies the boxes as one job, in any order and on any threads. It cannot fail. The cast must be
  * one that fh_check_cast allows, and no byte that a box writes may be otherwise read or written.

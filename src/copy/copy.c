@@ -59,7 +59,7 @@ void fh_copy_plain_anywhere(const fh_view *dst, const fh_view *src, int64_t coun
 {
     const int64_t written = count * fh_item_size(dst->dtype),
                   read = count * fh_item_size(src->dtype);
-    if (written + read < 2 * FH_BYTES_PER_THREAD ||
+    if (!fh_is_worth_sharing(fh_effort_of(written + read, fh_cast_between(dst, src))) ||
         fh_spans_meet(fh_span_of(dst->data, written), fh_span_of(src->data, read)))
         fh_copy_plain_here(dst, src, count);
     else

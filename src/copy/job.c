@@ -1,8 +1,5 @@
 #include "copy/job.h"
 
-#include "copy/walk.h"
-#include "core/cache.h"
-#include "core/dtype.h"
 #include "core/parallel.h"
 
 #include <stdatomic.h>
@@ -13,6 +10,7 @@ typedef struct {
     size_t count;
     fh_part_fn *copy_part;
     bool streaming, frugal;
+    int percent_cached;
     atomic_bool lacked_scratch;
 } job;
 
@@ -27,7 +25,7 @@ static inline bool run_plan(const fh_plan *plan, char *dst, const char *src, con
     return true;
 }
 
-/* Each thread makes its own plan. That costs less than sharing one, and they all come out alike. */
+/* For one run, each thread makes its own plan. That costs less than sharing, and all are alike. */
 bool fh_copy_part_of_box(const fh_box *box, fh_cast cast, const fh_share *share)
 {
     fh_plan plan;
@@ -57,8 +55,9 @@ static void copy_bytes(int64_t begin, int64_t end, void *context)
     job *j = context;
     for (size_t i = copy_that_holds(j, begin); i < j->count && j->starts[i] < end; i++) {
         const int64_t start = j->starts[i], whole = j->starts[i + 1] - start;
-        const fh_share share = {fh_max(begin - start, 0), fh_min(end - start, whole), whole,
-                                j->streaming, j->frugal};
+        const fh_share share = {
+            fh_max(begin - start, 0), fh_min(end - start, whole), whole, j->streaming, j->frugal,
+            j->percent_cached};
         if (whole > 0 && !j->copy_part(j->copies, i, &share))
             j->lacked_scratch = true;
     }
@@ -66,11 +65,19 @@ static void copy_bytes(int64_t begin, int64_t end, void *context)
         fh_stream_fence();
 }
 
-void fh_run_copies(const void *copies, const int64_t *starts, size_t count, bool streaming,
+void fh_run_copies(const void *copies, const int64_t *starts, size_t count, fh_traffic traffic,
                    fh_part_fn *copy_part)
 {
     const int64_t total = starts[count];
-    job j = {copies, starts, count, copy_part, streaming, false, false};
+    const bool streaming = fh_should_stream(traffic);
+    job j = {copies,
+             starts,
+             count,
+             copy_part,
+             streaming,
+             false,
+             streaming ? fh_percent_to_cache(traffic) : 0,
+             false};
     fh_parallel_for(total, FH_BYTES_PER_THREAD, copy_bytes, &j);
     if (j.lacked_scratch) {
         /* No copy writes what any reads, so doing them all again does no harm. */
@@ -85,26 +92,6 @@ typedef struct {
     fh_cast cast;
 } box_list;
 
-static bool is_empty(const fh_box *box)
-{
-    for (int32_t d = 0; d < box->rank; d++) {
-        if (box->dims[d].size == 0)
-            return true;
-    }
-    return false;
-}
-
-/* A value that is broadcast is read from memory only once. */
-static fh_traffic traffic_of(const fh_box *box, fh_cast cast)
-{
-    fh_traffic traffic = {box->src ? fh_item_size(cast.src) : 0, fh_item_size(cast.dst)};
-    for (int32_t d = 0; d < box->rank; d++) {
-        traffic.read *= box->dims[d].src_stride ? box->dims[d].size : 1;
-        traffic.written *= box->dims[d].size + (d == box->rank - 1 ? box->padding : 0);
-    }
-    return traffic;
-}
-
 /*
  * The boxes of one tensor share cache lines at their edges, and differ in speed. So each thread
  * takes the same fraction of every box.
@@ -115,51 +102,33 @@ static bool copy_part_of_each_box(const void *copies, size_t unused, const fh_sh
     const box_list *list = copies;
     bool done = true;
     for (const fh_box *box = list->boxes; box < list->boxes + list->count; box++)
-        done &= is_empty(box) || fh_copy_part_of_box(box, list->cast, share);
+        done &= fh_box_is_empty(box) || fh_copy_part_of_box(box, list->cast, share);
     return done;
 }
 
-fh_traffic fh_traffic_of(const fh_box *boxes, size_t count, fh_cast cast)
-{
-    fh_traffic total = {0, 0};
-    for (const fh_box *box = boxes; box < boxes + count; box++) {
-        if (!is_empty(box)) {
-            const fh_traffic traffic = traffic_of(box, cast);
-            total = (fh_traffic){total.read + traffic.read, total.written + traffic.written};
-        }
-    }
-    return total;
-}
-
-static bool is_shared(fh_traffic traffic)
-{
-    return traffic.read + traffic.written >= 2 * FH_BYTES_PER_THREAD;
-}
-
-static inline void run_as_one_copy(const void *parts, fh_traffic traffic, bool streaming,
+static inline void run_as_one_copy(const void *parts, const fh_workload *load,
                                    fh_part_fn *copy_part)
 {
-    static const fh_share all = {0, 1, 1, false, false};
-    if (streaming || is_shared(traffic) || !copy_part(parts, 0, &all))
-        fh_run_copies(parts, (int64_t[]){0, traffic.read + traffic.written}, 1, streaming,
-                      copy_part);
+    static const fh_share all = {.end = 1, .whole = 1};
+    if (fh_is_worth_sharing(load->effort) || fh_should_stream(load->traffic) ||
+        !copy_part(parts, 0, &all))
+        fh_run_copies(parts, (int64_t[]){0, load->effort}, 1, load->traffic, copy_part);
 }
 
 void fh_copy_boxes(const fh_box *boxes, size_t count, fh_cast cast)
 {
-    const fh_traffic traffic = fh_traffic_of(boxes, count, cast);
-    run_as_one_copy(&(box_list){boxes, count, cast}, traffic, fh_should_stream(traffic),
-                    copy_part_of_each_box);
+    const fh_workload load = fh_workload_of(boxes, count, cast);
+    run_as_one_copy(&(box_list){boxes, count, cast}, &load, copy_part_of_each_box);
 }
 
-fh_plan *fh_keep_plan(fh_arena *room, const fh_box *box, fh_cast cast, fh_traffic traffic)
+fh_plan *fh_keep_plan(fh_arena *room, const fh_box *box, fh_cast cast, const fh_workload *load)
 {
     fh_plan *plan = fh_take(room, sizeof *plan);
     if (!plan)
         return NULL;
     fh_plan_box(plan, box, cast);
     fh_give_back(room, plan->dims + plan->rank);
-    const fh_share share = {0, 1, is_shared(traffic) ? 2 : 1, false, false};
+    const fh_share share = {.end = 1, .whole = fh_is_worth_sharing(load->effort) ? 2 : 1};
     return !fh_plan_wants_tiles(plan, &share) || fh_plan_tiles(plan, NULL, &share, room) ? plan
                                                                                          : NULL;
 }
@@ -181,8 +150,8 @@ static inline bool run_part_of_each_plan(const void *copies, size_t unused, cons
     return done;
 }
 
-void fh_run_plans(const fh_plan *const *plans, size_t count, fh_traffic traffic, char *dst,
+void fh_run_plans(const fh_plan *const *plans, size_t count, const fh_workload *load, char *dst,
                   const char *src)
 {
-    run_as_one_copy(&(plan_list){plans, count, dst, src}, traffic, false, run_part_of_each_plan);
+    run_as_one_copy(&(plan_list){plans, count, dst, src}, load, run_part_of_each_plan);
 }

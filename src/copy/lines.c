@@ -18,6 +18,7 @@ typedef struct {
     char *buffer;
     char *dst; /* where the buffer's first byte belongs */
     int64_t held;
+    bool spares_cache; /* for the part of dst that is written through it */
 } outbox;
 
 static void send(const fh_mover *mover, outbox *out, int64_t bytes)
@@ -41,23 +42,25 @@ static char *reserve(const fh_mover *mover, outbox *out, char *dst, int64_t byte
     return out->buffer + out->held - bytes;
 }
 
-static void prefetch(uintptr_t at, int64_t bytes)
+static void prefetch(const outbox *out, uintptr_t at, int64_t bytes)
 {
-    for (const uintptr_t end = at + (uintptr_t)bytes; at < end; at += FH_LINE)
-        __builtin_prefetch((const void *)at, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+    for (const uintptr_t end = at + (uintptr_t)bytes; at < end; at += FH_LINE) {
+        const void *line = (const void *)at; /* NOLINT(performance-no-int-to-ptr) */
+        out->spares_cache ? __builtin_prefetch(line, 0, 0) : __builtin_prefetch(line, 0, 2);
+    }
 }
 
 /* Fetches as many elements from a little further on, so that reads overlap the streamed writes. */
-static void look_ahead(const fh_plan *plan, const char *src, int64_t count)
+static void look_ahead(const fh_plan *plan, const outbox *out, const char *src, int64_t count)
 {
     const int64_t step = plan->dims[0].src_stride, bytes = plan->mover.src_bytes;
     if (step > 0 && step <= bytes + FH_LINE) {
-        prefetch((uintptr_t)src + PREFETCH_DISTANCE, count * step);
+        prefetch(out, (uintptr_t)src + PREFETCH_DISTANCE, count * step);
     } else if (step != 0 && bytes >= FH_LINE) {
         const uintptr_t first =
             (uintptr_t)src + (uintptr_t)step * (1 + PREFETCH_DISTANCE / 2 / bytes);
         for (int64_t i = 0; i < count; i++)
-            prefetch(first + (uintptr_t)(i * step), bytes + FH_LINE - 1);
+            prefetch(out, first + (uintptr_t)(i * step), bytes + FH_LINE - 1);
     }
 }
 
@@ -83,7 +86,7 @@ static void copy_in_chunks(const fh_plan *plan, outbox *out, char *dst, const ch
         const char *from = src + at * line.src_stride;
         char *to = dst + at * line.dst_stride;
         if (out) {
-            look_ahead(plan, from, n);
+            look_ahead(plan, out, from, n);
             to = reserve(&plan->mover, out, to, n * line.dst_stride);
         }
         if (plan->element_padding)
@@ -129,6 +132,11 @@ static bool can_stream(const fh_plan *plan)
     return stretch >= SHORTEST_STREAM;
 }
 
+static bool only_moves(const fh_plan *plan)
+{
+    return !fh_mover_casts(&plan->mover) && !plan->element_padding && !plan->line_padding;
+}
+
 /* Goes as far along dims[1] as left allows, stops on the last line and returns the elements. */
 static int64_t move_whole_lines(const fh_plan *plan, char *dst, const char *src, fh_walk *walk,
                                 int64_t left)
@@ -144,19 +152,18 @@ static int64_t move_whole_lines(const fh_plan *plan, char *dst, const char *src,
     return lines.size * line->size;
 }
 
-static void copy_share(const fh_plan *plan, char *dst, const char *src, const fh_share *share,
-                       outbox *out)
+__attribute__((noinline)) static void copy_share(const fh_plan *plan, char *dst, const char *src,
+                                                 const fh_share *share, outbox *out)
 {
     const fh_dim line = plan->dims[0];
     const int64_t count = plan->count;
     const int64_t begin = fh_unit_at(share->begin, share->whole, count);
     int64_t left = fh_unit_at(share->end, share->whole, count) - begin;
-    const bool only_moves = !out && !fh_mover_casts(&plan->mover) && !plan->element_padding &&
-                            !plan->line_padding && plan->rank > 1;
+    const bool in_bulk = !out && only_moves(plan) && plan->rank > 1;
     fh_walk walk;
     fh_walk_start(&walk, plan->dims + 1, plan->rank - 1, begin ? begin / line.size : 0);
     for (int64_t at = begin ? begin % line.size : 0; left > 0; at = 0, fh_walk_on(&walk)) {
-        if (only_moves && at == 0 && left >= line.size) {
+        if (in_bulk && at == 0 && left >= line.size) {
             left -= move_whole_lines(plan, dst, src, &walk, left);
             continue;
         }
@@ -169,14 +176,27 @@ static void copy_share(const fh_plan *plan, char *dst, const char *src, const fh
     }
 }
 
+__attribute__((noinline)) static void stream_share(const fh_plan *plan, char *dst, const char *src,
+                                                   const fh_share *share, char *scratch)
+{
+    fh_share streamed = *share, cached = *share;
+    streamed.end = cached.begin =
+        share->end - (share->end - share->begin) / 100 * share->percent_cached;
+    outbox out = {.buffer = scratch, .dst = dst, .spares_cache = share->percent_cached > 0};
+    copy_share(plan, dst, src, &streamed, &out);
+    send(&plan->mover, &out, out.held);
+    copy_share(plan, dst, src, &cached, NULL);
+}
+
 void fh_copy_lines(const fh_plan *plan, char *dst, const char *src, const fh_share *share)
 {
     char *scratch = share->streaming && can_stream(plan) ? fh_thread_scratch() : NULL;
-    if (!scratch) {
+    if (scratch)
+        stream_share(plan, dst, src, share, scratch);
+    else if (plan->rank <= 2 && fh_is_whole(share) && only_moves(plan))
+        plan->mover.kernels->move_lines(dst, src, &plan->dims[0],
+                                        plan->rank == 2 ? &plan->dims[1] : &(fh_dim){1, 0, 0},
+                                        plan->mover.dst_bytes);
+    else
         copy_share(plan, dst, src, share, NULL);
-        return;
-    }
-    outbox out = {.buffer = scratch, .dst = dst};
-    copy_share(plan, dst, src, share, &out);
-    send(&plan->mover, &out, out.held);
 }

@@ -41,8 +41,7 @@ bool fh_copy_together(const fh_view *dsts, const fh_view *srcs, size_t count)
         total.written += fh_view_bytes(&dsts[i]);
         starts[i + 1] = total.read + total.written;
     }
-    fh_run_copies(&(pair_list){dsts, srcs}, starts, count, fh_should_stream(total),
-                  copy_part_of_pair);
+    fh_run_copies(&(pair_list){dsts, srcs}, starts, count, total, copy_part_of_pair);
     free(starts);
     return true;
 }

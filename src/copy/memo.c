@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     fh_terms terms;
     fh_isa isa;
-    fh_traffic traffic;
+    fh_workload load;
     size_t plan_count;
     const fh_plan *plans[MOST_BOXES];
     outline dst, src;
@@ -92,7 +92,7 @@ static void run(memo *m, const entry *known, const fh_request *request)
 {
     const bool was_lent = m->is_lent;
     m->is_lent = true;
-    fh_run_plans(known->plans, known->plan_count, known->traffic, request->dst->data,
+    fh_run_plans(known->plans, known->plan_count, &known->load, request->dst->data,
                  request->src->data);
     m->is_lent = was_lent;
 }
@@ -109,7 +109,7 @@ bool fh_repeat(const fh_request *request)
     fh_span dst, src;
     if (way == WAYS || !place(&slot[way]->dst, request->dst->data, &dst) ||
         !place(&slot[way]->src, request->src->data, &src) || fh_spans_meet(dst, src) ||
-        fh_should_stream(slot[way]->traffic))
+        fh_should_stream(slot[way]->load.traffic))
         return false;
     run(m, slot[way], request);
     return true;
@@ -138,11 +138,11 @@ static void forget_everything(memo *m)
 
 /* NULL if there is no room. */
 static entry *plan_boxes(fh_arena *room, const fh_request *request, const fh_box *boxes,
-                         size_t count, fh_cast cast, fh_traffic traffic)
+                         size_t count, fh_cast cast, const fh_workload *load)
 {
     entry *made = fh_take(room, sizeof *made);
     for (size_t i = 0; made && i < count; i++) {
-        fh_plan *plan = fh_keep_plan(room, &boxes[i], cast, traffic);
+        fh_plan *plan = fh_keep_plan(room, &boxes[i], cast, load);
         if (!plan)
             return NULL;
         plan->dst += (char *)boxes[i].dst - (char *)request->dst->data;
@@ -155,15 +155,15 @@ static entry *plan_boxes(fh_arena *room, const fh_request *request, const fh_box
 void fh_copy_and_remember(const fh_request *request, fh_span dst, fh_span src, const fh_box *boxes,
                           size_t count, fh_cast cast)
 {
-    const fh_traffic traffic = fh_traffic_of(boxes, count, cast);
-    const bool suits = request && count <= MOST_BOXES && traffic.written > 0 &&
+    const fh_workload load = fh_workload_of(boxes, count, cast);
+    const bool suits = request && count <= MOST_BOXES && load.effort > 0 &&
                        can_be_outlined(request->dst) && can_be_outlined(request->src) &&
-                       !fh_spans_meet(dst, src) && !fh_should_stream(traffic);
+                       !fh_spans_meet(dst, src) && !fh_should_stream(load.traffic);
     memo *m = suits ? fh_thread_keepsakes() : NULL;
     entry *made = NULL;
-    if (m && !m->is_lent && !(made = plan_boxes(&m->room, request, boxes, count, cast, traffic))) {
+    if (m && !m->is_lent && !(made = plan_boxes(&m->room, request, boxes, count, cast, &load))) {
         forget_everything(m);
-        made = plan_boxes(&m->room, request, boxes, count, cast, traffic);
+        made = plan_boxes(&m->room, request, boxes, count, cast, &load);
     }
     if (!made) {
         fh_copy_boxes(boxes, count, cast);
@@ -171,7 +171,7 @@ void fh_copy_and_remember(const fh_request *request, fh_span dst, fh_span src, c
     }
     made->terms = request->terms;
     made->isa = fh_isa_in_use();
-    made->traffic = traffic;
+    made->load = load;
     made->plan_count = count;
     draw_outline(&made->dst, request->dst, dst);
     draw_outline(&made->src, request->src, src);

@@ -50,7 +50,8 @@ static inline void fh_plan_flip(fh_plan *plan, int d)
 typedef struct {
     int64_t begin, end, whole;
     bool streaming;
-    bool frugal; /* do without the thread's scratch */
+    bool frugal;        /* do without the thread's scratch */
+    int percent_cached; /* of a streaming copy by lines */
 } fh_share;
 
 static inline bool fh_is_whole(const fh_share *share)
@@ -64,8 +65,9 @@ static inline int64_t fh_unit_at(int64_t at, int64_t whole, int64_t count)
     return at == 0 ? 0 : at == whole ? count : (int64_t)((__int128)count * at / whole);
 }
 
-/* Goes along dims[0], from where the plan starts. Right for any plan, and fast if src runs the same
- * way. */
+/* The two ways to run a plan take the addresses at which it starts. */
+
+/* Goes along dims[0]. Right for any plan, and fast if src runs the same way. */
 void fh_copy_lines(const fh_plan *plan, char *dst, const char *src, const fh_share *share);
 
 /* Whether tiles would be faster. */

@@ -38,7 +38,7 @@ static bool plan_buffer(fh_tile_buffer *buffer, fh_arena *room, int64_t *used, i
     if (!offsets)
         return false;
     fh_list_multiples(offsets, count, pitch);
-    *buffer = (fh_tile_buffer){*used, offsets, packed};
+    *buffer = (fh_tile_buffer){*used, offsets, pitch};
     *used += fh_round_up(count * pitch + FH_LANE, FH_LINE);
     return true;
 }

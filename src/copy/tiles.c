@@ -40,9 +40,10 @@ static int64_t go_to_block(const fh_tile_axis *axis, int64_t block, side *near, 
 {
     const int64_t at = far->row = block * axis->block;
     if (at > 0) {
+        const int64_t periods = axis->digit_count == 1 ? at : at / axis->period;
         near->base += at * axis->step;
-        far->base += at / axis->period * axis->digits[axis->digit_count - 1].far_stride;
-        far->offsets += at % axis->period;
+        far->base += periods * axis->digits[axis->digit_count - 1].far_stride;
+        far->offsets += at - periods * axis->period;
     }
     return block == axis->blocks - 1 ? axis->size - at : axis->block;
 }
@@ -137,11 +138,13 @@ static void stream_rows(workshop *w, const tile *at, const passage *p)
 static fh_rows stage(const workshop *w, const tile *at, const fh_rows *src, int64_t height)
 {
     const fh_tiling *t = w->tiling;
-    const int64_t count = (at->width - t->padding) * at->layers;
-    move_rows(w,
-              &(passage){w->stage.base, src->base, w->stage.offsets, src->offsets, t->bytes,
-                         t->down.step, count, height, first_stretch(&t->across, at->src.row, count),
-                         t->across.group, t->casts_first});
+    /* The rows of zeros after each layer stay as they are. */
+    const int64_t count = t->padding ? at->width - t->padding : at->width * at->layers;
+    const int64_t first = first_stretch(&t->across, at->src.row, count);
+    for (int64_t row = 0; row < at->width * at->layers; row += count + t->padding)
+        move_rows(w, &(passage){w->stage.base, src->base, w->stage.offsets + row,
+                                src->offsets + row, t->bytes, t->down.step, count, height, first,
+                                t->across.group, t->casts_first});
     return w->stage;
 }
 
@@ -169,9 +172,8 @@ static void drain(workshop *w, const tile *at, int64_t y, int64_t height)
 static void copy_strip(workshop *w, const tile *at, int64_t y, int64_t height)
 {
     const fh_tiling *t = w->tiling;
-    const fh_rows dst = {at->dst.base, at->dst.offsets + y, t->down.group >= t->down.size, false};
-    const fh_rows src = {at->src.base + y * t->down.step, at->src.offsets,
-                         t->across.group >= t->across.size, false};
+    const fh_rows dst = {at->dst.base, at->dst.offsets + y, t->down.pitch, false};
+    const fh_rows src = {at->src.base + y * t->down.step, at->src.offsets, t->across.pitch, false};
     w->tiles->transpose(&(fh_tile){
         t->drains ? w->drain : dst, t->stages ? stage(w, at, &src, height) : src, at->width, height,
         at->layers, t->bytes, t->streams && !t->drains, t->looks_ahead ? &w->ahead : NULL});
@@ -192,7 +194,7 @@ static void copy_tile(workshop *w, const tile *at)
 static void aim_lookahead(workshop *w, const tile *at, const tile *next)
 {
     const fh_tiling *t = w->tiling;
-    const int64_t count = (next->width - t->padding) * next->layers;
+    const int64_t count = t->padding ? next->width - t->padding : next->width * next->layers;
     const int64_t rows = first_stretch(&t->across, next->src.row, count) == count ? 1 : count;
     const int64_t row_bytes = next->height * t->down.step * (rows == 1 ? count : 1);
     const int64_t streamed = t->streams && t->drains ? t->across.step : 0;
@@ -209,7 +211,7 @@ static void aim_lookahead(workshop *w, const tile *at, const tile *next)
 
 static fh_rows rows_in(char *scratch, const fh_tile_buffer *buffer)
 {
-    return (fh_rows){scratch + buffer->start, buffer->offsets, buffer->packed, true};
+    return (fh_rows){scratch + buffer->start, buffer->offsets, buffer->pitch, true};
 }
 
 static void set_up_buffers(workshop *w, char *scratch)
@@ -221,8 +223,7 @@ static void set_up_buffers(workshop *w, char *scratch)
         w->drain = rows_in(scratch, &w->tiles->drain);
     w->converted = scratch + w->tiles->converted_start;
     if (t->padding)
-        memset(w->stage.base + w->stage.offsets[t->across.size - t->padding], 0,
-               (size_t)(t->padding * w->stage.offsets[1]));
+        memset(w->stage.base, 0, (size_t)(t->across.size * t->layers * w->stage.pitch));
 }
 
 static void copy_share(workshop *w, const fh_share *share)

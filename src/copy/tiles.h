@@ -9,7 +9,7 @@
 typedef struct {
     int64_t start;
     const int64_t *offsets;
-    bool packed;
+    int64_t pitch;
 } fh_tile_buffer;
 
 struct fh_tiles {

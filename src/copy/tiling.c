@@ -27,6 +27,16 @@ static int nearest_in_src(const fh_plan *plan)
     return nearest;
 }
 
+/* Wider elements than this move as fast line by line. */
+static int64_t widest_to_gain(const fh_plan *plan, const fh_share *share)
+{
+    if (share->streaming)
+        return WIDEST_TILED_ELEMENT;
+    if (fh_mover_casts(&plan->mover))
+        return 2 * FH_LINE;
+    return fh_plan_bytes(plan) > 3 * SMALL_JOB ? FH_LINE : FH_LINE / 2 - 1;
+}
+
 bool fh_plan_wants_tiles(const fh_plan *plan, const fh_share *share)
 {
     const fh_dim *line = &plan->dims[0];
@@ -40,7 +50,7 @@ bool fh_plan_wants_tiles(const fh_plan *plan, const fh_share *share)
     const bool few_lines = plan->count <= FEW_LINES * line->size;
     if (line->size < LONG_LINE && line->size * bytes < LONG_RUN / 2 && !few_lines)
         return true;
-    return transposes && line->src_stride != 0 && (share->streaming || widest < FH_LINE);
+    return transposes && line->src_stride != 0 && widest <= widest_to_gain(plan, share);
 }
 
 /* The plan's dimensions, as they are handed out. */
@@ -171,11 +181,18 @@ static bool suits_vectors(const fh_tiling *t)
     return t->bytes < FH_LANE && is_power_of_two(t->bytes) && t->down.size > 1;
 }
 
+/* The distance between the rows that an axis counts, if a kernel can go by it; otherwise 0. */
+static int64_t pitch_of(const fh_tiling *t, const fh_tile_axis *rows)
+{
+    const bool whole_lanes = suits_vectors(t) && rows->digits[0].size * t->bytes % FH_LANE == 0;
+    return rows->digit_count == 1 || whole_lanes ? rows->digits[0].far_stride : 0;
+}
+
 /* Whether the kernel needs rows along this axis to be in a buffer; see FH_LANE. */
 static bool is_too_short(const fh_tiling *t, const fh_tile_axis *along, const fh_tile_axis *rows)
 {
-    const bool channels = along->size <= FH_MOST_CHANNELS && rows->group == rows->size &&
-                          rows->size * t->bytes >= FH_CHANNEL_BYTES;
+    const bool channels = fh_are_channels(along->size, t->bytes) && rows->group > 1 &&
+                          pitch_of(t, rows) && rows->size * t->bytes >= FH_LINE;
     return suits_vectors(t) && along->size * t->bytes < FH_LANE && !channels;
 }
 
@@ -238,7 +255,7 @@ static void choose_blocks(fh_tiling *t, bool aligned, int64_t most)
     int64_t across = t->streams ? (aligned ? 512 : 1024) : t->drains ? 512 : 128;
     int64_t down = t->streams ? (t->drains ? 256 : 512) : 1024;
     if (bytes >= 16)
-        across = fh_max(across, 16 * bytes), down = fh_max(down, 4 * bytes);
+        across = fh_max(384, 12 * bytes), down = fh_min(128 * bytes, 8192);
     const int64_t area = fh_min(16384, most);
     down = fh_min(down, fh_max(256, scale_down(most * bytes, across)));
     /* Where one axis falls short, the other makes up the area. */
@@ -260,7 +277,7 @@ static void choose_stack(fh_tiling *t, dim_pool *pool)
     const int d = __builtin_ctzll(~pool->taken);
     t->stack = (fh_dim){1, 0, 0};
     t->layers = 1;
-    if (d >= pool->plan->rank || t->padding || t->across.blocks > 1 || t->down.blocks > 1)
+    if (d >= pool->plan->rank || t->across.blocks > 1 || t->down.blocks > 1)
         return;
     const int64_t fitting = scale_down(8192, t->across.size * t->down.size * t->bytes);
     if (fitting < 2)
@@ -337,6 +354,8 @@ void fh_choose_tiling(fh_tiling *t, fh_plan *plan, const void *dst, const fh_sha
                   ? fh_divide_up(FH_LINE, mover->dst_bytes)
                   : 0;
     t->across.longest += t->skew;
+    t->across.pitch = t->skew && t->across.digit_count > 1 ? 0 : pitch_of(t, &t->across);
+    t->down.pitch = pitch_of(t, &t->down);
     choose_stack(t, &pool);
     settle_group(&t->across, &t->down,
                  t->down.blocks == 1 && t->down.size <= t->strip + t->strip / 2, t->layers,

@@ -22,6 +22,7 @@ typedef struct {
     int64_t group;  /* the far side's rows adjoin each other in groups of this many */
     int64_t block;  /* positions in a tile; the last tile takes what remains, up to half more */
     int64_t blocks;
+    int64_t pitch;   /* of the far side's rows, where fh_rows may have one */
     int64_t longest; /* the most positions that any tile has */
 } fh_tile_axis;
 

@@ -53,6 +53,17 @@ bool fh_outgrows_cache(fh_traffic traffic)
     return bytes >= fh_streaming_threshold;
 }
 
+/*
+ * A job that mostly writes is bound by the way out to memory, which what stays in the cache never
+ * takes. In any other, the reads would push that out.
+ */
+int fh_percent_to_cache(fh_traffic traffic)
+{
+    if (traffic.read > traffic.written / 2)
+        return 0;
+    return (int)fh_min(70, fh_streaming_threshold * 140 / (traffic.read + traffic.written + 1));
+}
+
 void fh_set_streaming_threshold(int64_t bytes)
 {
     fh_streaming_threshold = bytes ? bytes : UNMEASURED;

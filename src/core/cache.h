@@ -28,6 +28,9 @@ static inline bool fh_should_stream(fh_traffic traffic)
     return traffic.read + traffic.written >= fh_streaming_threshold && fh_outgrows_cache(traffic);
 }
 
+/* How much of such a job had better go through the caches all the same. */
+int fh_percent_to_cache(fh_traffic traffic);
+
 /* Pretends that the cache has this size, so that small tests can stream. 0 restores the host's. */
 void fh_set_streaming_threshold(int64_t bytes);
 

@@ -1,97 +1,67 @@
 /*
- * Every kernel here is the same trick. Zipping the first half of an array of N elements with the
- * second, like a perfect shuffle of cards, moves the element at p to 2p modulo N - 1. Transposing
- * a matrix of R rows moves it to Rp modulo N - 1. So log2(R) shuffles transpose a matrix of any
- * width, and as many unshuffles bring it back. Each lane of the vectors holds its own matrix.
+ * Each kernel is a small function of its own, made from a few templates. In one large function the
+ * compiler keeps the loops' pointers on the stack, which costs a third of the speed.
  */
 #include "kernels/transpose.h"
 
 #include "core/arithmetic.h"
+#include "kernels/deck.h"
 #include "kernels/element.h"
 
+enum { LINE_PARTS = FH_LINE / VECTOR, LINE_LANES = FH_LINE / LANE, PAIR = LANES > 1 ? 2 : 1 };
+
+/* The constants that make a kernel of a template. */
+typedef struct {
+    int size;         /* of an element */
+    int parts, lanes; /* a block gives each dst row this many vectors, of this many lanes */
+    int channels;     /* if not 0, the elements in each of one side's packed rows */
+    bool even;        /* src's rows, or for a tall block dst's, go by their pitch */
+    bool far;         /* the tile may stream or look ahead */
+} form;
+
 /* Where size is no multiple of block, the last block overlaps the one before. */
-#define FOR_BLOCKS(at, size, block)                                                                \
-    for (int64_t at = 0; (at) < (size); (at) = next_block(at, size, block))
+#define FOR_BLOCKS(at, from, size, block)                                                          \
+    for (int64_t at##_last = (size) - (block), (at) = fh_min(from, at##_last), at##_more = true;   \
+         at##_more; at##_more = (at) < at##_last, (at) = fh_min((at) + (block), at##_last))
 
-INLINE int64_t next_block(int64_t at, int64_t size, int64_t block)
-{
-    return at + block >= size ? size : fh_min(at + block, size - block);
-}
-
-typedef struct {
-    vector cards[LANE];
-} deck;
-
-/* Transposes a matrix that has this many rows and fills count vectors. */
-INLINE void shuffle(deck *d, int count, int rows, int size)
-{
-    UNROLL
-    for (int round = 0; round < __builtin_ctz((unsigned)rows); round++) {
-        vector before[LANE];
-        UNROLL
-        for (int i = 0; i < count; i++)
-            before[i] = d->cards[i];
-        UNROLL
-        for (int i = 0; i < count / 2; i++)
-            zip(&d->cards[2 * i], &d->cards[2 * i + 1], before[i], before[count / 2 + i], size);
-    }
-}
-
-/* The same for a matrix that has this many columns. */
-INLINE void unshuffle(deck *d, int count, int columns, int size)
-{
-    UNROLL
-    for (int round = 0; round < __builtin_ctz((unsigned)columns); round++) {
-        vector before[LANE];
-        UNROLL
-        for (int i = 0; i < count; i++)
-            before[i] = d->cards[i];
-        UNROLL
-        for (int i = 0; i < count / 2; i++)
-            unzip(&d->cards[i], &d->cards[count / 2 + i], before[2 * i], before[2 * i + 1], size);
-    }
-}
-
-/* Rows, counted from some element of a tile. */
-typedef struct {
-    char *base;
-    const int64_t *offsets;
-} corner;
+/* On a copy of the tile, which the compiler knows that no store can change. */
+#define FOR_LAYERS(t, tile)                                                                        \
+    for (fh_tile t = *(tile); (t).layers-- > 0;                                                    \
+         (t).dst.offsets += (t).height, (t).src.offsets += (t).width)
 
 /*
- * Hides where the two pointers come from. Otherwise GCC works out each row's place in the list of
- * offsets before the loop, runs out of registers, and loads three times for every lane.
+ * Hides where a pointer comes from. Otherwise GCC works out each row's place before the loop, and
+ * runs out of registers.
  */
-INLINE corner corner_of(const fh_rows *rows, int64_t row, int64_t bytes_along)
+#define HIDE(pointer) __asm__("" : "+r"(pointer))
+
+/* Goes from row to row: by the list of offsets, or if they are even by their pitch. */
+typedef struct {
+    char *at;
+    const int64_t *offsets;
+    int64_t pitch;
+    bool even;
+} cursor;
+
+INLINE cursor cursor_at(const fh_rows *rows, int64_t row, int64_t bytes_along, bool even)
 {
-    corner c = {rows->base + bytes_along, rows->offsets + row};
-    __asm__("" : "+r"(c.base), "+r"(c.offsets));
+    cursor c = {rows->base + bytes_along, rows->offsets + row, rows->pitch, even};
+    if (even)
+        c.at += *c.offsets;
+    else
+        HIDE(c.offsets);
+    HIDE(c.at);
     return c;
 }
 
-INLINE corner dst_corner(const fh_tile *t, int64_t x, int64_t y, int64_t size)
+INLINE char *next_row(cursor *c)
 {
-    return corner_of(&t->dst, y, x * size);
-}
-
-INLINE corner src_corner(const fh_tile *t, int64_t x, int64_t y, int64_t size)
-{
-    return corner_of(&t->src, x, y * size);
-}
-
-INLINE char *row_of(corner c, int64_t row)
-{
-    return c.base + c.offsets[row];
-}
-
-INLINE char *dst_at(const fh_tile *t, int64_t x, int64_t y, int64_t size)
-{
-    return t->dst.base + x * size + t->dst.offsets[y];
-}
-
-INLINE const char *src_at(const fh_tile *t, int64_t x, int64_t y, int64_t size)
-{
-    return t->src.base + y * size + t->src.offsets[x];
+    if (!c->even)
+        return c->at + *c->offsets++;
+    char *row = c->at;
+    c->at += c->pitch;
+    HIDE(c->at);
+    return row;
 }
 
 INLINE void look_ahead(const fh_tile *t, int64_t bytes)
@@ -100,224 +70,324 @@ INLINE void look_ahead(const fh_tile *t, int64_t bytes)
         fh_look_ahead(t->ahead, bytes);
 }
 
-INLINE void put(const fh_tile *t, char *at, vector v, int lanes)
+/* The src rows that a column of blocks reads, a lane's worth of rows at a time. */
+typedef struct {
+    const char *starts[LINE_LANES];
+    const int64_t *offsets;
+} column;
+
+INLINE column column_at(const fh_tile *t, int64_t x, form f)
 {
-    t->streams ? stream_front(at, v, lanes) : store_front(at, v, lanes);
+    column c = {.offsets = t->src.offsets + x};
+    UNROLL
+    for (int k = 0; k < f.parts * f.lanes; k++)
+        c.starts[k] = t->src.base + (f.even ? c.offsets[k * LANE / f.size] : 0);
+    return c;
 }
 
-/* Reads one lane from each of several src rows, to give this many lanes of each dst row. */
-INLINE void read_wide_block(deck *d, const fh_tile *t, int64_t x, int64_t y, int lanes, int size)
+/* Loads count cards, each lane from its own group of rows. */
+INLINE void read_cards(deck *d, const column *c, int part, int64_t along, int64_t pitch, int count,
+                       form f)
 {
-    const int side = LANE / size;
-    const corner from = src_corner(t, x, y, size);
+    const char *const *starts = c->starts + part * f.lanes;
+    const char *row = starts[0] + along;
+    const int64_t *offsets = c->offsets + part * f.lanes * count;
+    if (!f.even)
+        HIDE(offsets);
     UNROLL
-    for (int i = 0; i < side; i++) {
+    for (int i = 0; i < count; i++, row += f.even ? pitch : 0) {
+        if (i == 0 || (f.even && !f.channels))
+            HIDE(row);
         const char *at[LANES];
         UNROLL
-        for (int k = 0; k < lanes; k++)
-            at[k] = row_of(from, k * side + i);
-        d->cards[i] = load_lanes(at, lanes);
+        for (int k = 0; k < f.lanes; k++)
+            at[k] = row + (f.even ? starts[k] - starts[0] : offsets[k * count + i]);
+        d->cards[i] = load_lanes(at, f.lanes);
     }
-    shuffle(d, side, side, size);
 }
 
-/* Writes the block's rows from first on, parts vectors wide, finishing each before the next. */
-INLINE void transpose_block(const fh_tile *t, int64_t x, int64_t y, int first, int parts, int lanes,
-                            int size)
+/* Writes cards first to end - 1 to successive rows, finishing each before the next. */
+INLINE void write_cards(const deck *d, cursor rows, int first, int end, bool streams, form f)
 {
-    const int side = LANE / size;
-    look_ahead(t, parts * lanes * LANE * (side - first));
-    deck d[FH_LINE / VECTOR];
     UNROLL
-    for (int part = 0; part < parts; part++)
-        read_wide_block(&d[part], t, x + part * lanes * side, y, lanes, size);
-    const corner rows = dst_corner(t, x, y, size);
-    UNROLL
-    for (int i = first; i < side; i++) {
-        if (parts * lanes * LANE < FH_LINE && i >= t->height)
-            break;
-        char *to = row_of(rows, i);
+    for (int i = first; i < end; i++) {
+        char *to = next_row(&rows);
         UNROLL
-        for (int part = 0; part < parts; part++)
-            put(t, to + part * lanes * LANE, d[part].cards[i], lanes);
+        for (int part = 0; part < f.parts; part++, to += f.lanes * LANE)
+            streams ? stream_front(to, d[part].cards[i], f.lanes)
+                    : store_front(to, d[part].cards[i], f.lanes);
     }
 }
 
-/* An odd square, such as a 3x3 filter, leaves one row over. That takes far fewer shuffles. */
-INLINE void transpose_column(const fh_tile *t, int64_t x, int parts, int lanes, int size)
+INLINE void write_block(const deck *d, const fh_tile *t, int64_t x, int64_t y, int first, int end,
+                        form f)
 {
-    const int side = LANE / size;
-    const bool one_over = t->height > side && t->height % side == 1;
-    FOR_BLOCKS(y, t->height - one_over, side)
-        transpose_block(t, x, y, 0, parts, lanes, size);
-    if (one_over)
-        transpose_block(t, x, t->height - side, side - 1, parts, lanes, size);
+    if (f.far && t->streams)
+        write_cards(d, cursor_at(&t->dst, y + first, x * f.size, false), first, end, true, f);
+    else if (t->dst.pitch && !f.channels)
+        write_cards(d, cursor_at(&t->dst, y + first, x * f.size, true), first, end, false, f);
+    else
+        write_cards(d, cursor_at(&t->dst, y + first, x * f.size, false), first, end, false, f);
 }
 
-/* Does the columns from x on. */
-INLINE void transpose_narrow_columns(const fh_tile *t, int64_t x, int lanes, int size)
+/* Reads a lane from each of the column's rows, and writes the block's rows from first on. */
+INLINE void transpose_block(const fh_tile *t, const column *c, int64_t x, int64_t y, int first,
+                            form f)
 {
-    for (const int block = lanes * LANE / size; x < t->width; x += block)
-        transpose_column(t, fh_min(x, t->width - block), 1, lanes, size);
+    const int side = LANE / f.size;
+    if (f.far)
+        look_ahead(t, f.parts * f.lanes * LANE * (side - first));
+    deck d[LINE_PARTS];
+    UNROLL
+    for (int part = 0; part < f.parts; part++) {
+        read_cards(&d[part], c, part, y * f.size, t->src.pitch, side, f);
+        shuffle(&d[part], side, side, f.size);
+    }
+    write_block(d, t, x, y, first, side, f);
 }
 
-/* Reads a whole vector from each src row, and writes one lane to each dst row, in their order. */
-INLINE void transpose_tall(const fh_tile *t, int size)
+/* Does the columns from begin to end. */
+INLINE void transpose_columns(const fh_tile *tile, int64_t begin, int64_t end, form f)
 {
-    const int side = LANE / size;
-    FOR_BLOCKS(y, t->height, LANES * side) {
-        look_ahead(t, t->width * VECTOR);
-        FOR_BLOCKS(x, t->width, side) {
-            const corner from = src_corner(t, x, y, size), to = dst_corner(t, x, y, size);
-            deck d;
-            UNROLL
-            for (int i = 0; i < side; i++)
-                d.cards[i] = load(row_of(from, i));
-            shuffle(&d, side, side, size);
-            UNROLL
-            for (int k = 0; k < LANES; k++) {
+    const int side = LANE / f.size;
+    /* An odd square, such as a 5x5 filter, leaves one row over. That takes far fewer shuffles. */
+    const bool one_over = f.size < 8 && tile->height % side == 1;
+    FOR_LAYERS(t, tile) {
+        FOR_BLOCKS(x, begin, end, f.parts * f.lanes * side) {
+            const column c = column_at(&t, x, f);
+            FOR_BLOCKS(y, 0, t.height - one_over, side)
+                transpose_block(&t, &c, x, y, 0, f);
+            if (one_over)
+                transpose_block(&t, &c, x, t.height - side, side - 1, f);
+        }
+    }
+}
+
+/*
+ * For rows of less than two lanes in dst, or of less than one in src. Short, roomy rows count as a
+ * full lane: what spills over is ignored or overwritten.
+ */
+INLINE void transpose_short_rows(const fh_tile *tile, int64_t begin, int64_t end, form f)
+{
+    const int side = LANE / f.size;
+    FOR_LAYERS(t, tile) {
+        FOR_BLOCKS(x, begin, fh_max(end, side), f.lanes * side) {
+            const column c = column_at(&t, x, f);
+            FOR_BLOCKS(y, 0, fh_max(t.height, side), side) {
+                look_ahead(&t, f.lanes * LANE * side);
+                deck d;
+                read_cards(&d, &c, 0, y * f.size, t.src.pitch, side, f);
+                shuffle(&d, side, side, f.size);
+                cursor rows = cursor_at(&t.dst, y, x * f.size, false);
                 UNROLL
-                for (int i = 0; i < side; i++)
-                    store_lane(row_of(to, k * side + i), d.cards[i], k);
+                for (int i = 0; i < side; i++) {
+                    if (i >= t.height)
+                        break;
+                    store_front(next_row(&rows), d.cards[i], f.lanes);
+                }
             }
         }
     }
 }
 
-/* A deck needs two equal halves, so it takes two vectors of each of an odd number of channels. */
-INLINE int vectors_per_channel(int channels)
+/* Reads a whole vector from each src row, and writes one lane to each dst row, in their order. */
+INLINE void transpose_tall(const fh_tile *tile, int64_t begin, int64_t end, form f)
 {
-    return 1 + channels % 2;
+    const int side = LANE / f.size;
+    FOR_LAYERS(t, tile) {
+        FOR_BLOCKS(y, 0, t.height, LANES * side) {
+            look_ahead(&t, end * VECTOR);
+            FOR_BLOCKS(x, begin, fh_max(end, side), side) {
+                cursor from = cursor_at(&t.src, x, y * f.size, false);
+                deck d;
+                UNROLL
+                for (int i = 0; i < side; i++)
+                    d.cards[i] = load(next_row(&from));
+                shuffle(&d, side, side, f.size);
+                UNROLL
+                for (int k = 0; k < LANES; k++) {
+                    cursor to = cursor_at(&t.dst, y + k * side, x * f.size, f.even);
+                    UNROLL
+                    for (int i = 0; i < side; i++)
+                        store_lane(next_row(&to), d.cards[i], k);
+                }
+            }
+        }
+    }
 }
 
 /* Deals src's packed pixels out to one plane for each channel. */
-INLINE void split(const fh_tile *t, int channels, int size)
+INLINE void split(const fh_tile *tile, int64_t begin, int64_t end, form f)
 {
-    const int run = vectors_per_channel(channels);
-    const char *pixels = src_at(t, 0, 0, size);
-    FOR_BLOCKS(x, t->width, run * VECTOR / size) {
-        look_ahead(t, run * channels * VECTOR);
-        deck d;
-        UNROLL
-        for (int i = 0; i < run * channels; i++) {
-            const char *at[LANES];
+    FOR_LAYERS(t, tile) {
+        FOR_BLOCKS(x, begin, end, FH_LINE / f.size) {
+            look_ahead(&t, f.channels * FH_LINE);
+            const column c = column_at(&t, x, f);
+            deck d[LINE_PARTS];
             UNROLL
-            for (int k = 0; k < LANES; k++)
-                at[k] = pixels + (x * size + i / channels * VECTOR + k * LANE) * channels +
-                        i % channels * LANE;
-            d.cards[i] = load_lanes(at, LANES);
+            for (int part = 0; part < LINE_PARTS; part++) {
+                read_cards(&d[part], &c, part, 0, LANE, f.channels, f);
+                split_channels(&d[part], f.channels, f.size);
+            }
+            write_block(d, &t, x, 0, 0, f.channels, f);
         }
-        shuffle(&d, run * channels, run * LANE / size, size);
-        UNROLL
-        for (int i = 0; i < run * channels; i++)
-            store(dst_at(t, x, i / run, size) + i % run * VECTOR, d.cards[i]);
     }
 }
 
 /* The reverse of split. */
-INLINE void weave(const fh_tile *t, int channels, int size)
+INLINE void weave(const fh_tile *tile, int64_t begin, int64_t end, form f)
 {
-    const int run = vectors_per_channel(channels);
-    char *pixels = dst_at(t, 0, 0, size);
-    FOR_BLOCKS(y, t->height, run * VECTOR / size) {
-        look_ahead(t, run * channels * VECTOR);
-        deck d;
-        UNROLL
-        for (int i = 0; i < run * channels; i++)
-            d.cards[i] = load(src_at(t, i / run, y, size) + i % run * VECTOR);
-        if (run == 1)
-            shuffle(&d, channels, channels, size);
-        else
-            unshuffle(&d, run * channels, run * LANE / size, size);
-        UNROLL
-        for (int k = 0; k < run * LANES; k++) {
+    const int side = LANE / f.size;
+    FOR_LAYERS(t, tile) {
+        FOR_BLOCKS(y, begin, end, LANES * side) {
+            look_ahead(&t, f.channels * VECTOR);
+            cursor planes = cursor_at(&t.src, 0, y * f.size, false);
+            deck d;
             UNROLL
-            for (int i = 0; i < channels; i++)
-                store_lane(pixels + (y * size + k * LANE) * channels + i * LANE,
-                           d.cards[k / LANES * channels + i], k % LANES);
+            for (int i = 0; i < f.channels; i++)
+                d.cards[i] = load(next_row(&planes));
+            weave_channels(&d, f.channels, f.size);
+            UNROLL
+            for (int k = 0; k < LANES; k++) {
+                char *pixels = t.dst.base + t.dst.offsets[y + k * side];
+                UNROLL
+                for (int i = 0; i < f.channels; i++)
+                    store_lane(pixels + i * LANE, d.cards[i], k);
+            }
         }
     }
 }
 
-INLINE bool are_channels(int64_t count, int size)
+/* In a short row, such as a 5x5 filter's, the last element would take a block of its own. */
+INLINE void copy_columns(const fh_tile *tile, int64_t begin, int64_t end, form f)
 {
-    return count > 1 && count <= FH_MOST_CHANNELS && count * size < LANE;
+    FOR_LAYERS(t, tile) {
+        for (int64_t x = begin; x < end; x++) {
+            const char *from = t.src.base + t.src.offsets[x];
+            cursor to = cursor_at(&t.dst, 0, x * f.size, false);
+            UNROLL_FOUR_TIMES
+            for (int64_t y = 0; y < t.height; y++)
+                memcpy(next_row(&to), from + y * f.size, (size_t)f.size);
+        }
+    }
 }
 
-#define WITH_CHANNELS(call, t, channels, size)                                                     \
-    ((channels) == 2                  ? call(t, 2, size)                                           \
-     : (channels) == 3 || (size) == 4 ? call(t, 3, size)                                           \
-                                      : call(t, 4, size))
+typedef void kernel(const fh_tile *tile, int64_t begin, int64_t end);
+
+/* Those for one size of element. Pairs are for listed rows, then for even ones. */
+typedef struct {
+    kernel *lines[2], *far_lines[2], *half_lines[2], *far_half_lines;
+    kernel *tall[2], *short_pairs, *short_lanes, *columns;
+    kernel *split[FH_MOST_CHANNELS + 1], *weave[FH_MOST_CHANNELS + 1];
+} kernel_set;
+
+/* clang-format off */
+#define KERNELS(X, n)                                                                              \
+    X(n, lines, lines[0], transpose_columns, LINE_PARTS, LANES, 0, false, false)                   \
+    X(n, even_lines, lines[1], transpose_columns, LINE_PARTS, LANES, 0, true, false)               \
+    X(n, far_lines, far_lines[0], transpose_columns, LINE_PARTS, LANES, 0, false, true)            \
+    X(n, even_far_lines, far_lines[1], transpose_columns, LINE_PARTS, LANES, 0, true, true)        \
+    X(n, half_lines, half_lines[0], transpose_columns, 2 / PAIR, PAIR, 0, false, false)            \
+    X(n, even_half_lines, half_lines[1], transpose_columns, 2 / PAIR, PAIR, 0, true, false)        \
+    X(n, far_half_lines, far_half_lines, transpose_columns, 2 / PAIR, PAIR, 0, false, true)        \
+    X(n, tall, tall[0], transpose_tall, 1, LANES, 0, false, true)                                  \
+    X(n, even_tall, tall[1], transpose_tall, 1, LANES, 0, true, true)                              \
+    X(n, short_pairs, short_pairs, transpose_short_rows, 1, PAIR, 0, false, true)                  \
+    X(n, short_lanes, short_lanes, transpose_short_rows, 1, 1, 0, false, true)                     \
+    X(n, columns, columns, copy_columns, 1, 1, 0, false, false)                                    \
+    CHANNEL_KERNELS(X, n, 2) CHANNEL_KERNELS(X, n, 3) CHANNEL_KERNELS(X, n, 4)                     \
+    CHANNEL_KERNELS(X, n, 5) CHANNEL_KERNELS(X, n, 7) CHANNEL_KERNELS(X, n, 9)
+
+#define CHANNEL_KERNELS(X, n, channels)                                                            \
+    X(n, split_##channels, split[channels], split, LINE_PARTS, LANES, channels, true, true)        \
+    X(n, weave_##channels, weave[channels], weave, 1, LANES, channels, true, true)
+
+#define DEFINE(n, name, member, template, ...)                                                     \
+    static void name##_of_##n(const fh_tile *tile, int64_t begin, int64_t end)                     \
+    {                                                                                              \
+        template(tile, begin, end, (form){n, __VA_ARGS__});                                        \
+    }
+#define LIST(n, name, member, ...) .member = name##_of_##n,
+
+KERNELS(DEFINE, 1)
+KERNELS(DEFINE, 2)
+KERNELS(DEFINE, 4)
+KERNELS(DEFINE, 8)
+
+static const kernel_set kernel_sets[] = {
+    {KERNELS(LIST, 1)}, {KERNELS(LIST, 2)}, {KERNELS(LIST, 4)}, {KERNELS(LIST, 8)},
+};
+/* clang-format on */
 
 /* Columns are a cache line wide where they can be, so that no line of dst is visited twice. */
-INLINE void transpose_in_blocks(const fh_tile *t, int size)
+INLINE void transpose_in_columns(const fh_tile *t, const kernel_set *set, int64_t width, int shift)
 {
-    const int64_t lines = t->height * size >= LANE ? t->width * size / FH_LINE : 0;
-    for (int64_t line = 0; line < lines; line++)
-        transpose_column(t, line * FH_LINE / size, FH_LINE / VECTOR, LANES, size);
-    if (LANES > 1 && t->width * size >= 2 * LANE)
-        transpose_narrow_columns(t, lines * FH_LINE / size, LANES > 1 ? 2 : 1, size);
-    else if (LANES > 1 && t->height * size >= VECTOR)
-        transpose_tall(t, size);
-    else
-        transpose_narrow_columns(t, lines * FH_LINE / size, 1, size);
+    const bool far = t->streams || t->ahead, even = t->src.pitch != 0;
+    const int64_t rest = (width << shift) % FH_LINE;
+    const int64_t in_lines = width << shift < FH_LINE ? 0
+                             : rest > FH_LINE / 2     ? width
+                                                      : width - (rest >> shift);
+    if (in_lines > 0)
+        (far ? set->far_lines : set->lines)[even](t, 0, in_lines);
+    if (in_lines < width)
+        (far ? set->far_half_lines : set->half_lines[even])(t, in_lines, width);
 }
 
-/*
- * In a short row, such as a 3x3 filter's, the last element would take a block of its own. Wide
- * elements are faster moved one by one.
- */
-INLINE bool has_a_column_over(const fh_tile *t, int size)
+/* Gives a tile that is less than a lane wide a full lane of src rows, by repeating the last. */
+static void transpose_thin(const fh_tile *tile, kernel *run, int side)
 {
-    const int64_t rest = (t->width - 1) * size;
-    return size >= 4 && !t->streams &&
-           (rest == LANE || (rest % (2 * LANE) == 0 && rest < 2 * FH_LINE));
+    FOR_LAYERS(t, tile) {
+        int64_t repeated[LANE];
+        for (int x = 0; x < side; x++)
+            repeated[x] = t.src.offsets[fh_min(x, t.width - 1)];
+        fh_tile layer = t;
+        layer.src.offsets = repeated;
+        layer.layers = 1;
+        run(&layer, 0, side);
+    }
 }
 
-INLINE void copy_column(const fh_tile *t, int64_t x, int size)
+/* Returns false, with nothing done, if the tile does not suit vectors. */
+INLINE bool transpose_in_vectors(const fh_tile *t)
 {
-    const char *from = src_at(t, x, 0, size);
-    const corner to = dst_corner(t, x, 0, size);
-    UNROLL_FOUR_TIMES
-    for (int64_t y = 0; y < t->height; y++)
-        memcpy(row_of(to, y), from + y * size, (size_t)size);
-}
-
-/* Does one layer, or returns false if it does not suit vectors. */
-INLINE bool transpose_in_vectors(fh_tile t, int size)
-{
-    const int64_t across = t.width * size, down = t.height * size;
-    if (t.src.packed && are_channels(t.height, size) && across >= 2 * VECTOR)
-        return WITH_CHANNELS(split, &t, t.height, size), true;
-    if (t.dst.packed && are_channels(t.width, size) && down >= 2 * VECTOR)
-        return WITH_CHANNELS(weave, &t, t.width, size), true;
-    if ((across < LANE && !t.dst.roomy) || (down < LANE && !t.src.roomy) || t.height == 1)
+    const int shift = __builtin_ctzll((uint64_t)t->bytes);
+    const kernel_set *set = &kernel_sets[shift];
+    const int64_t across = t->width << shift, down = t->height << shift;
+    if (t->src.pitch == down && fh_are_channels(t->height, t->bytes) && across >= FH_LINE)
+        return set->split[t->height](t, 0, t->width), true;
+    if (t->dst.pitch == across && fh_are_channels(t->width, t->bytes) && down >= VECTOR &&
+        !t->streams)
+        return set->weave[t->width](t, 0, t->height), true;
+    if ((across < LANE && !t->dst.roomy) || (down < LANE && !t->src.roomy) || t->height == 1)
         return false;
 
-    /* Short, roomy rows count as a full lane: what spills over is ignored or overwritten. */
-    int64_t repeated[LANE];
-    if (across < LANE) {
-        for (int x = 0; x < LANE / size; x++)
-            repeated[x] = t.src.offsets[fh_min(x, t.width - 1)];
-        t.src.offsets = repeated;
-        t.width = LANE / size;
-    }
-    const bool one_over = has_a_column_over(&t, size);
-    t.width -= one_over;
-    transpose_in_blocks(&t, size);
+    const int64_t rest = across - t->bytes;
+    const bool one_over = t->bytes >= 4 && !t->streams &&
+                          (rest == LANE || (rest % (2 * LANE) == 0 && rest < 2 * FH_LINE));
+    const int64_t width = t->width - one_over;
+    kernel *narrow = down >= VECTOR ? set->tall[t->dst.pitch != 0] : set->short_lanes;
+    if (across < LANE)
+        transpose_thin(t, narrow, LANE >> shift);
+    else if (width << shift < 2 * LANE)
+        narrow(t, 0, width);
+    else if (down < LANE)
+        set->short_pairs(t, 0, width);
+    else
+        transpose_in_columns(t, set, width, shift);
     if (one_over)
-        copy_column(&t, t.width, size);
+        set->columns(t, width, t->width);
     return true;
 }
 
-INLINE void transpose_elements(const fh_tile *t, int64_t bytes, size_class kind)
+INLINE void copy_elements(const fh_tile *t, bool even, int64_t bytes, size_class kind)
 {
     for (int64_t y = 0; y < t->height; y++) {
         look_ahead(t, t->width * bytes);
-        char *row = dst_at(t, 0, y, bytes);
-        UNROLL_TWICE
+        char *to = t->dst.base + t->dst.offsets[y];
+        cursor from = cursor_at(&t->src, 0, y * bytes, even);
+        UNROLL_FOUR_TIMES
         for (int64_t x = 0; x < t->width; x++)
-            copy_element(row + x * bytes, src_at(t, x, y, bytes), bytes, kind);
+            copy_element(to + x * bytes, next_row(&from), bytes, kind);
     }
 }
 
@@ -325,57 +395,40 @@ INLINE void stream_elements(const fh_tile *t, int64_t bytes, int lanes)
 {
     for (int64_t y = 0; y < t->height; y++) {
         look_ahead(t, t->width * bytes);
-        char *to = dst_at(t, 0, y, bytes);
+        char *to = t->dst.base + t->dst.offsets[y];
+        cursor rows = cursor_at(&t->src, 0, y * bytes, false);
         for (int64_t x = 0; x < t->width; x++) {
-            const char *from[LANES] = {src_at(t, x, y, bytes)};
+            const char *from[LANES] = {next_row(&rows)};
             for (char *end = to + bytes; to < end; to += lanes * LANE, *from += lanes * LANE)
                 stream_front(to, lanes == 1 ? load_lanes(from, 1) : load(*from), lanes);
         }
     }
 }
 
-/* These work on a copy of the tile, which the compiler knows that no store can change. */
-#define FOR_LAYERS(t, tile)                                                                        \
-    for (fh_tile t = *(tile); (t).layers-- > 0;                                                    \
-         (t).dst.offsets += (t).height, (t).src.offsets += (t).width)
-
-INLINE void transpose_small_elements(const fh_tile *tile, int size)
+INLINE void copy_layers(const fh_tile *tile, bool even, int64_t bytes, size_class kind)
 {
-    FOR_LAYERS(t, tile) {
-        if (!transpose_in_vectors(t, size))
-            transpose_elements(&t, size, (size_class){size, ONE_PIECE});
-    }
+    FOR_LAYERS(t, tile)
+        copy_elements(&t, even, bytes, kind);
 }
 
-#define DEFINE_FOR_SIZE(name, size)                                                                \
-    __attribute__((noinline)) static void name(const fh_tile *tile)                                \
-    {                                                                                              \
-        transpose_small_elements(tile, size);                                                      \
+__attribute__((noinline)) static void transpose_elements(const fh_tile *tile)
+{
+    if (!tile->streams && tile->src.pitch && tile->bytes >= LANE) {
+        WITH_SIZE_CLASS(tile->bytes, copy_layers, tile, true);
+    } else if (!tile->streams) {
+        WITH_SIZE_CLASS(tile->bytes, copy_layers, tile, false);
+    } else {
+        FOR_LAYERS(t, tile)
+            t.bytes % VECTOR == 0 ? stream_elements(&t, t.bytes, LANES)
+                                  : stream_elements(&t, t.bytes, 1);
     }
-
-DEFINE_FOR_SIZE(transpose_1, 1)
-DEFINE_FOR_SIZE(transpose_2, 2)
-DEFINE_FOR_SIZE(transpose_4, 4)
-DEFINE_FOR_SIZE(transpose_8, 8)
+}
 
 static void transpose(const fh_tile *tile)
 {
     const int64_t bytes = tile->bytes;
-    if (bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8) {
-        (bytes == 1   ? transpose_1
-         : bytes == 2 ? transpose_2
-         : bytes == 4 ? transpose_4
-                      : transpose_8)(tile);
-        return;
-    }
-    FOR_LAYERS(t, tile) {
-        if (!t.streams)
-            WITH_SIZE_CLASS(bytes, transpose_elements, &t);
-        else if (bytes % VECTOR == 0)
-            stream_elements(&t, bytes, LANES);
-        else
-            stream_elements(&t, bytes, 1);
-    }
+    if (bytes >= LANE || (bytes & (bytes - 1)) || !transpose_in_vectors(tile))
+        transpose_elements(tile);
 }
 
 const fh_transpose_kernels FH_ISA_SYMBOL(fh_transpose_kernels) = {transpose};

@@ -16,7 +16,12 @@
 
 /* Kernels are written once and specialised by calling them with constants. */
 #define INLINE static inline __attribute__((always_inline))
+#if defined(__clang__)
+/* Given a count, Clang unrolls a template's loops before it knows their lengths. */
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 #define UNROLL_TWICE _Pragma("GCC unroll 2")
 #define UNROLL_FOUR_TIMES _Pragma("GCC unroll 4")
 
@@ -133,12 +138,12 @@ INLINE void stream_front(char *at, vector v, int lanes)
 #endif
 }
 
-/* EACH(n, f, half) lists f(i, n, half) for the elements i of a vector with n in each lane. */
+/* EACH(n, f, ...) lists f(i, n, ...) for the elements i of a vector with n in each lane. */
 #define LIST_2(f, i, ...) f((i), __VA_ARGS__), f((i) + 1, __VA_ARGS__)
 #define LIST_4(f, i, ...) LIST_2(f, i, __VA_ARGS__), LIST_2(f, (i) + 2, __VA_ARGS__)
 #define LIST_8(f, i, ...) LIST_4(f, i, __VA_ARGS__), LIST_4(f, (i) + 4, __VA_ARGS__)
 #define LIST_16(f, i, ...) LIST_8(f, i, __VA_ARGS__), LIST_8(f, (i) + 8, __VA_ARGS__)
-#define IN_LANE(k, n, f, half) LIST_##n(f, (k) * (n), n, half)
+#define IN_LANE(k, n, f, ...) LIST_##n(f, (k) * (n), n, __VA_ARGS__)
 #if FH_VECTOR_BYTES == 16
 #define EACH(...) IN_LANE(0, __VA_ARGS__)
 #elif FH_VECTOR_BYTES == 32
@@ -152,33 +157,45 @@ INLINE void stream_front(char *at, vector v, int lanes)
 /* Element j of the lane that holds element i, in the first or the second operand. */
 #define PICK(second, i, j, n) ((second) * (n) * LANES + (i) / (n) * (n) + (j))
 #define ZIP(i, n, half) PICK((i) % 2, i, ((half) * (n) + (i) % (n)) / 2, n)
-#define UNZIP(i, n, half) PICK((i) % (n) * 2 / (n), i, (i) * 2 % (n) + (half), n)
+#define EVERY(i, n, step, first) PICK(0, i, ((i) * (step) + (first)) % (n), n)
+#define TAKES_B(i, n, period, bit) (((i) % (n) % (period) & (bit)) != 0)
 
+/* Clang's MIX needs indices that are constants as written, and not only after inlining. */
 #if defined(__clang__)
-#define SHUFFLE(type, a, b, ...) (vector) __builtin_shufflevector((type)(a), (type)(b), __VA_ARGS__)
+#define MIX(type, a, b, ...) __builtin_shufflevector((type)(a), (type)(b), __VA_ARGS__)
+#define ARRANGE(type, a, b, ...) __builtin_shufflevector((type)(a), (type){__VA_ARGS__})
+#define CHOOSE(type, a, b, ...) ((type)(a) ^ ((type)((a) ^ (b)) & -(type){__VA_ARGS__}))
+#define CHOICE TAKES_B
 #else
-#define SHUFFLE(type, a, b, ...)                                                                   \
-    (vector) __builtin_shuffle((type)(a), (type)(b), (type){__VA_ARGS__})
+#define MIX(type, a, b, ...) __builtin_shuffle((type)(a), (type)(b), (type){__VA_ARGS__})
+#define ARRANGE(type, a, b, ...) __builtin_shuffle((type)(a), (type){__VA_ARGS__})
+#define CHOOSE MIX
+#define CHOICE(i, n, period, bit) PICK(TAKES_B(i, n, period, bit), i, (i) % (n), n)
 #endif
 
-#define SHUFFLE_BY_SIZE(size, a, b, order, half)                                                   \
-    ((size) == 1   ? SHUFFLE(vector, a, b, EACH(16, order, half))                                  \
-     : (size) == 2 ? SHUFFLE(vector16, a, b, EACH(8, order, half))                                 \
-     : (size) == 4 ? SHUFFLE(vector32, a, b, EACH(4, order, half))                                 \
-                   : SHUFFLE(vector64, a, b, EACH(2, order, half)))
+#define BY_SIZE(size, how, a, b, ...)                                                              \
+    ((size) == 1   ? (vector)how(vector, a, b, EACH(16, __VA_ARGS__))                              \
+     : (size) == 2 ? (vector)how(vector16, a, b, EACH(8, __VA_ARGS__))                             \
+     : (size) == 4 ? (vector)how(vector32, a, b, EACH(4, __VA_ARGS__))                             \
+                   : (vector)how(vector64, a, b, EACH(2, __VA_ARGS__)))
 
 /* In each lane, a0 a1 a2 a3 and b0 b1 b2 b3 become a0 b0 a1 b1 and a2 b2 a3 b3. */
 INLINE void zip(vector *low, vector *high, vector a, vector b, int size)
 {
-    *low = SHUFFLE_BY_SIZE(size, a, b, ZIP, 0);
-    *high = SHUFFLE_BY_SIZE(size, a, b, ZIP, 1);
+    *low = BY_SIZE(size, MIX, a, b, ZIP, 0);
+    *high = BY_SIZE(size, MIX, a, b, ZIP, 1);
 }
 
-/* Undoes zip. */
-INLINE void unzip(vector *a, vector *b, vector low, vector high, int size)
+/* In each lane, element p comes from b if p modulo period has this bit, and otherwise from a. */
+INLINE vector blend(vector a, vector b, int period, int bit, int size)
 {
-    *a = SHUFFLE_BY_SIZE(size, low, high, UNZIP, 0);
-    *b = SHUFFLE_BY_SIZE(size, low, high, UNZIP, 1);
+    return BY_SIZE(size, CHOOSE, a, b, CHOICE, period, bit);
+}
+
+/* In each lane, element p is the one at first + p * step, counting round the lane. */
+INLINE vector pick_every(vector v, int step, int first, int size)
+{
+    return BY_SIZE(size, ARRANGE, v, v, EVERY, step, first);
 }
 
 #endif

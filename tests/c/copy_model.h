@@ -202,6 +202,18 @@ static inline bool holds(const fenced *memory, char *expected, const fh_view *ds
     return memcmp(memory->bytes, expected, memory->size) == 0;
 }
 
+/* What memory, which holds dst and perhaps src, should hold after the copy. The caller frees it. */
+static inline char *expected_after(const fh_view *dst, const fh_view *src, const fenced *memory)
+{
+    char *expected = duplicate(memory);
+    const char *from = src->data;
+    const bool shared = from >= memory->bytes && from < memory->bytes + memory->size;
+    const fh_view model_dst = moved(dst, memory->bytes, expected);
+    const fh_view model_src = shared ? moved(src, memory->bytes, expected) : *src;
+    model_copy(&model_dst, &model_src);
+    return expected;
+}
+
 static inline void print_view(const char *name, const fh_view *view)
 {
     (void)fprintf(stderr, "%s: %p, %s of %zu bytes, flags %u, sizes and strides", name, view->data,

@@ -4,12 +4,7 @@
 
 static void check_copy(const fh_view *dst, const fh_view *src, const fenced *memory)
 {
-    char *before = duplicate(memory), *expected = duplicate(memory);
-    const char *from = src->data;
-    const bool shared = from >= memory->bytes && from < memory->bytes + memory->size;
-    const fh_view model_dst = moved(dst, memory->bytes, expected);
-    const fh_view model_src = shared ? moved(src, memory->bytes, expected) : *src;
-    model_copy(&model_dst, &model_src);
+    char *before = duplicate(memory), *expected = expected_after(dst, src, memory);
     for (int way = 0; select_way(way); way++) {
         memcpy(memory->bytes, before, memory->size);
         CHECK_OK(fh_copy(dst, src, &err));
@@ -93,6 +88,52 @@ static void every_small_matrix_transposes(void)
     }
 }
 
+/* Pixels adjoin in runs, as a filter's do in FRACTAL_Z; a run may or may not be whole lanes. */
+static void runs_of_pixels_are_split_and_woven(void)
+{
+    uint64_t seed = 7;
+    for (int64_t size = 1; size <= 8; size *= 2) {
+        for (int64_t channels = 2; channels <= 10; channels++) {
+            for (int64_t run = 2; run <= 48; run += run < 8 ? 1 : 8) {
+                const int64_t shape[] = {channels, 11, run};
+                const int64_t pixels[] = {1, (run + 1) * channels, channels};
+                fenced planar = make_fenced(&seed, (size_t)(channels * 11 * run * size));
+                fenced woven = make_fenced(&seed, (size_t)((11 * pixels[1] - channels) * size));
+                const fh_view a = {planar.bytes, FH_OPAQUE(size), 3, shape, NULL, 0};
+                const fh_view b = {woven.bytes, FH_OPAQUE(size), 3, shape, pixels, 0};
+                check_copy(&a, &b, &planar);
+                fill_randomly(&seed, planar.bytes, planar.size);
+                check_copy(&b, &a, &woven);
+                free_fenced(&planar);
+                free_fenced(&woven);
+            }
+        }
+    }
+}
+
+/* Such a job writes the end of each thread's share through the cache. */
+static void a_widening_copy_streams_in_part(void)
+{
+    uint64_t seed = 8;
+    for (int64_t columns = 3001; columns < 3005; columns++) {
+        const int64_t shape[] = {150, columns}, strides[] = {columns % 2 * (columns + 5), 1};
+        fenced written = make_fenced(&seed, (size_t)(150 * columns * 4));
+        fenced read = make_fenced(&seed, (size_t)(149 * strides[0] + columns));
+        const fh_view dst = {written.bytes, FH_INT32, 2, shape, NULL, 0};
+        const fh_view src = {read.bytes, FH_INT8, 2, shape, strides, 0};
+        const fh_traffic traffic = {(int64_t)read.size, (int64_t)written.size};
+        char *expected = expected_after(&dst, &src, &written);
+        fh_set_streaming_threshold(600000);
+        CHECK(fh_should_stream(traffic) && fh_percent_to_cache(traffic) > 0);
+        CHECK_OK(fh_copy(&dst, &src, &err));
+        fh_set_streaming_threshold(0);
+        CHECK(holds(&written, expected, &dst, false));
+        free(expected);
+        free_fenced(&written);
+        free_fenced(&read);
+    }
+}
+
 /* These read whole vectors that span the gaps, and must stop at the last element. */
 static void every_short_step_gathers(void)
 {
@@ -171,6 +212,8 @@ static void boxes_are_padded_and_filled_with_zeros(void)
 int main(void)
 {
     RUN(every_small_matrix_transposes);
+    RUN(runs_of_pixels_are_split_and_woven);
+    RUN(a_widening_copy_streams_in_part);
     RUN(every_short_step_gathers);
     RUN(small_copies_match_a_plain_loop);
     RUN(copies_of_many_tiles_and_threads_match_a_plain_loop);

@@ -166,6 +166,8 @@ static void try_whole_storages(const side *dst, const side *src)
         if (fh_layout_of_array(&layout, dst->layout.format, from, to->rank, to->shape, 0, NULL) ==
             FH_OK)
             CHECK_OK(fh_unpack_array(to, from, &layout, &err));
+        (void)!fh_pack_as(to, dst->layout.format, 0, from, &refusal);
+        (void)!fh_unpack_as(to, from, dst->layout.format, 0, &refusal);
     }
     if (src->tensor.layout)
         (void)!fh_unpack(to, src->tensor.storage, &src->layout, from->dtype, &refusal);
