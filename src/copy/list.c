@@ -37,9 +37,10 @@ bool fh_copy_together(const fh_view *dsts, const fh_view *srcs, size_t count)
     fh_traffic total = {0, 0};
     starts[0] = 0;
     for (size_t i = 0; i < count; i++) {
-        total.read += fh_view_bytes(&srcs[i]);
-        total.written += fh_view_bytes(&dsts[i]);
-        starts[i + 1] = total.read + total.written;
+        const int64_t read = fh_view_bytes(&srcs[i]), written = fh_view_bytes(&dsts[i]);
+        total = (fh_traffic){total.read + read, total.written + written};
+        starts[i + 1] =
+            starts[i] + fh_effort_of(read + written, fh_cast_between(&dsts[i], &srcs[i]));
     }
     fh_run_copies(&(pair_list){dsts, srcs}, starts, count, total, copy_part_of_pair);
     free(starts);

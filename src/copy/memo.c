@@ -160,8 +160,9 @@ void fh_copy_and_remember(const fh_request *request, fh_span dst, fh_span src, c
                        can_be_outlined(request->dst) && can_be_outlined(request->src) &&
                        !fh_spans_meet(dst, src) && !fh_should_stream(load.traffic);
     memo *m = suits ? fh_thread_keepsakes() : NULL;
-    entry *made = NULL;
-    if (m && !m->is_lent && !(made = plan_boxes(&m->room, request, boxes, count, cast, &load))) {
+    const bool remembers = m && !m->is_lent;
+    entry *made = remembers ? plan_boxes(&m->room, request, boxes, count, cast, &load) : NULL;
+    if (remembers && !made) {
         forget_everything(m);
         made = plan_boxes(&m->room, request, boxes, count, cast, &load);
     }

@@ -43,19 +43,22 @@ static bool plan_buffer(fh_tile_buffer *buffer, fh_arena *room, int64_t *used, i
     return true;
 }
 
-/* The limits on a tile's sides keep the buffers and the tables within FH_SCRATCH_BYTES. */
+/* Returns false unless the buffers fit in a thread's scratch, even after the tables. */
 static bool plan_buffers(fh_tiles *tiles, fh_arena *room)
 {
     const fh_tiling *t = &tiles->tiling;
-    const int64_t width = t->across.longest, height = tiles->longest_strip;
-    int64_t *used = &tiles->converted_start;
-    *used = 0;
-    return (!t->stages ||
-            plan_buffer(&tiles->stage, room, used, width * t->layers, height * t->bytes,
-                        t->across.group > 1 || t->down.size * t->bytes < FH_LINE)) &&
-           (!t->drains ||
-            plan_buffer(&tiles->drain, room, used, height * t->layers, width * t->bytes,
-                        t->down.group > 1 || t->across.size * t->bytes < FH_LINE));
+    const int64_t width = t->across.longest, height = fh_longest_strip(t);
+    int64_t used = 0;
+    if (t->stages && !plan_buffer(&tiles->stage, room, &used, width * t->layers, height * t->bytes,
+                                  t->across.group > 1 || t->down.size * t->bytes < FH_LINE))
+        return false;
+    if (t->drains && !plan_buffer(&tiles->drain, room, &used, height * t->layers, width * t->bytes,
+                                  t->down.group > 1 || t->across.size * t->bytes < FH_LINE))
+        return false;
+    tiles->converted_start = used;
+    if (t->streams && t->casts_last)
+        used += fh_min(t->down.group, height * t->layers) * width * t->across.step;
+    return room->at - (char *)tiles + used <= FH_SCRATCH_BYTES;
 }
 
 bool fh_plan_tiles(fh_plan *plan, const void *dst, const fh_share *share, fh_arena *room)
@@ -68,7 +71,6 @@ bool fh_plan_tiles(fh_plan *plan, const void *dst, const fh_share *share, fh_are
     fh_give_back(room, t->loops + t->loop_count);
     tiles->transpose = FH_ISA_PICK(fh_transpose_kernels)->transpose;
     tiles->count = fh_count_positions(t->loops, t->loop_count);
-    tiles->longest_strip = fh_min(t->down.longest, t->strip + t->strip / 2);
     tiles->dst_offsets = list_offsets(room, &t->down, t->layers, t->stack.dst_stride);
     tiles->src_offsets = list_offsets(room, &t->across, t->layers, t->stack.src_stride);
     if (tiles->dst_offsets && tiles->src_offsets && plan_buffers(tiles, room))

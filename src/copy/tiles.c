@@ -183,7 +183,7 @@ static void copy_strip(workshop *w, const tile *at, int64_t y, int64_t height)
 
 static void copy_tile(workshop *w, const tile *at)
 {
-    const int64_t longest = w->tiles->longest_strip;
+    const int64_t longest = fh_longest_strip(w->tiling);
     for (int64_t y = 0, height; y < at->height; y += height) {
         height = at->height - y <= longest ? at->height - y : w->tiling->strip;
         copy_strip(w, at, y, height);
@@ -259,7 +259,8 @@ bool fh_copy_tiles(const fh_plan *plan, char *dst, const char *src, const fh_sha
     w.src = src;
     w.ahead = (fh_lookahead){0};
     if (t->stages || t->drains) {
-        if (!scratch && !(scratch = fh_thread_scratch()))
+        scratch = scratch ? scratch : fh_thread_scratch();
+        if (!scratch)
             return false;
         set_up_buffers(&w, scratch);
     }

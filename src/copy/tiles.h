@@ -16,7 +16,6 @@ struct fh_tiles {
     void (*transpose)(const fh_tile *);
     const int64_t *dst_offsets, *src_offsets;
     int64_t count;
-    int64_t longest_strip;
     fh_tile_buffer stage, drain;
     int64_t converted_start; /* of a stretch of dst, between its cast and its streaming */
     fh_tiling tiling;

@@ -11,6 +11,7 @@ enum {
     LONG_RUN = 512,       /* bytes in a row that make good use of memory */
     LONGEST_PERIOD = 512, /* keeps the tables of offsets short */
     LONGEST_BLOCK = 2048,
+    MOST_BUFFERED = FH_SCRATCH_BYTES / 3,
     SMALL_JOB = 16384, /* bytes that stay in the nearest cache however they lie */
 };
 
@@ -241,11 +242,20 @@ static int64_t scale_down(int64_t a, int64_t b)
     return a >> (63 - __builtin_clzll((uint64_t)b));
 }
 
-/* About this many bytes of elements, in whole cache lines where that takes no more than 16. */
+/* About this many bytes of elements, in whole cache lines unless an odd size makes that too many.
+ */
 static int64_t elements_in(int64_t bytes, int64_t element_bytes)
 {
-    const int64_t unit = fh_max(1, FH_LINE >> __builtin_ctzll((uint64_t)element_bytes));
+    const int64_t in_lines = fh_max(1, FH_LINE >> __builtin_ctzll((uint64_t)element_bytes));
+    const int64_t unit = is_power_of_two(element_bytes) ? in_lines : fh_min(in_lines, 16);
     return fh_min(LONGEST_BLOCK, fh_round_up(fh_max(1, scale_down(bytes, element_bytes)), unit));
+}
+
+/* The last tile, which may be half a block, must cover the skew of the one before. */
+static void cut_across(fh_tiling *t, int64_t bytes)
+{
+    const int64_t least = t->streams ? 2 * fh_divide_up(FH_LINE, t->across.step) * t->bytes : 0;
+    cut(&t->across, t->padding ? t->across.size : elements_in(fh_max(bytes, least), t->bytes));
 }
 
 static void choose_blocks(fh_tiling *t, bool aligned, int64_t most)
@@ -263,13 +273,30 @@ static void choose_blocks(fh_tiling *t, bool aligned, int64_t most)
         across = fh_max(across, scale_down(area, t->down.size));
     else if (t->across.size * bytes < across)
         down = fh_max(down, scale_down(area, t->across.size));
-    cut(&t->across, t->padding ? t->across.size : elements_in(across, bytes));
+    cut_across(t, across);
     cut(&t->down, elements_in(down, bytes));
     t->strip = t->down.longest;
     if (buffered && t->down.size * bytes > 2 * FH_LINE)
         t->strip = elements_in(fh_max(t->casts_first || !t->streams ? 256 : FH_LINE,
                                       scale_down(8192, t->across.block)),
                                bytes);
+}
+
+static bool buffers_too_much(const fh_tiling *t)
+{
+    const int64_t converted = t->streams && t->casts_last && t->down.group > 1 ? t->across.step : 0;
+    const int64_t per_element = (t->stages + t->drains) * t->bytes + converted;
+    return t->across.longest * fh_longest_strip(t) * per_element > MOST_BUFFERED;
+}
+
+/* Shortens the strip, and then narrows the tile, until the buffers stay in a near cache. */
+static void fit_buffers(fh_tiling *t)
+{
+    for (int64_t bytes = t->strip * t->bytes / 2; bytes > 0 && buffers_too_much(t); bytes /= 2)
+        t->strip = fh_min(t->strip, elements_in(bytes, t->bytes));
+    for (int64_t bytes = t->across.block * t->bytes / 2; bytes > 0 && buffers_too_much(t);
+         bytes /= 2)
+        cut_across(t, bytes);
 }
 
 static void choose_stack(fh_tiling *t, dim_pool *pool)
@@ -348,6 +375,7 @@ void fh_choose_tiling(fh_tiling *t, fh_plan *plan, const void *dst, const fh_sha
     choose_passes(t, plan, share, alignment);
     choose_blocks(t, alignment == FH_LINE,
                   !fh_is_whole(share) ? fh_max(2048, fh_plan_bytes(plan) / 64) : 1 << 20);
+    fit_buffers(t);
     const bool ends_on_lines =
         alignment == FH_LINE && t->across.block * t->across.step % FH_LINE == 0;
     t->skew = t->streams && t->across.blocks > 1 && !ends_on_lines
@@ -357,9 +385,8 @@ void fh_choose_tiling(fh_tiling *t, fh_plan *plan, const void *dst, const fh_sha
     t->across.pitch = t->skew && t->across.digit_count > 1 ? 0 : pitch_of(t, &t->across);
     t->down.pitch = pitch_of(t, &t->down);
     choose_stack(t, &pool);
-    settle_group(&t->across, &t->down,
-                 t->down.blocks == 1 && t->down.size <= t->strip + t->strip / 2, t->layers,
-                 t->stack.src_stride);
+    settle_group(&t->across, &t->down, t->down.blocks == 1 && t->down.size == fh_longest_strip(t),
+                 t->layers, t->stack.src_stride);
     settle_group(&t->down, &t->across, t->across.blocks == 1, t->layers, t->stack.dst_stride);
     order_loops(t, &pool);
 }

@@ -47,6 +47,12 @@ typedef struct {
     fh_dim loops[FH_MAX_RANK + 2];
 } fh_tiling;
 
+/* A tile's last strip takes what remains, up to half more. */
+static inline int64_t fh_longest_strip(const fh_tiling *t)
+{
+    return fh_min(t->down.longest, t->strip + t->strip / 2);
+}
+
 /* May flip a dimension of the plan. The result does not depend on the instruction set. */
 void fh_choose_tiling(fh_tiling *tiling, fh_plan *plan, const void *dst, const fh_share *share);
 

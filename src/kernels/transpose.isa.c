@@ -292,11 +292,20 @@ typedef struct {
     X(n, far_half_lines, far_half_lines, transpose_columns, 2 / PAIR, PAIR, 0, false, true)        \
     X(n, tall, tall[0], transpose_tall, 1, LANES, 0, false, true)                                  \
     X(n, even_tall, tall[1], transpose_tall, 1, LANES, 0, true, true)                              \
-    X(n, short_pairs, short_pairs, transpose_short_rows, 1, PAIR, 0, false, true)                  \
     X(n, short_lanes, short_lanes, transpose_short_rows, 1, 1, 0, false, true)                     \
-    X(n, columns, columns, copy_columns, 1, 1, 0, false, false)                                    \
-    CHANNEL_KERNELS(X, n, 2) CHANNEL_KERNELS(X, n, 3) CHANNEL_KERNELS(X, n, 4)                     \
-    CHANNEL_KERNELS(X, n, 5) CHANNEL_KERNELS(X, n, 7) CHANNEL_KERNELS(X, n, 9)
+    CHANNEL_KERNELS(X, n, 2) CHANNEL_KERNELS(X, n, 3) CHANNEL_KERNELS(X, n, 5)                     \
+    CHANNEL_KERNELS(X, n, 7) CHANNEL_KERNELS(X, n, 9)
+
+#define UP_TO_4_BYTES(X, n)                                                                        \
+    X(n, short_pairs, short_pairs, transpose_short_rows, 1, PAIR, 0, false, true)                  \
+    CHANNEL_KERNELS(X, n, 4)
+
+#define FROM_4_BYTES(X, n) X(n, columns, columns, copy_columns, 1, 1, 0, false, false)
+
+#define OF_1(X) KERNELS(X, 1) UP_TO_4_BYTES(X, 1)
+#define OF_2(X) KERNELS(X, 2) UP_TO_4_BYTES(X, 2)
+#define OF_4(X) KERNELS(X, 4) UP_TO_4_BYTES(X, 4) FROM_4_BYTES(X, 4)
+#define OF_8(X) KERNELS(X, 8) FROM_4_BYTES(X, 8)
 
 #define CHANNEL_KERNELS(X, n, channels)                                                            \
     X(n, split_##channels, split[channels], split, LINE_PARTS, LANES, channels, true, true)        \
@@ -309,14 +318,9 @@ typedef struct {
     }
 #define LIST(n, name, member, ...) .member = name##_of_##n,
 
-KERNELS(DEFINE, 1)
-KERNELS(DEFINE, 2)
-KERNELS(DEFINE, 4)
-KERNELS(DEFINE, 8)
+OF_1(DEFINE) OF_2(DEFINE) OF_4(DEFINE) OF_8(DEFINE)
 
-static const kernel_set kernel_sets[] = {
-    {KERNELS(LIST, 1)}, {KERNELS(LIST, 2)}, {KERNELS(LIST, 4)}, {KERNELS(LIST, 8)},
-};
+static const kernel_set kernel_sets[] = {{OF_1(LIST)}, {OF_2(LIST)}, {OF_4(LIST)}, {OF_8(LIST)}};
 /* clang-format on */
 
 /* Columns are a cache line wide where they can be, so that no line of dst is visited twice. */

@@ -236,6 +236,23 @@ static inline bool select_way(int way)
     return exists;
 }
 
+/* memory holds dst. */
+static inline void check_copy(const fh_view *dst, const fh_view *src, const fenced *memory)
+{
+    char *before = duplicate(memory), *expected = expected_after(dst, src, memory);
+    for (int way = 0; select_way(way); way++) {
+        memcpy(memory->bytes, before, memory->size);
+        CHECK_OK(fh_copy(dst, src, &err));
+        if (!holds(memory, expected, dst, dst->dtype != src->dtype || dst->flags != src->flags)) {
+            print_view("dst", dst);
+            print_view("src", src);
+            FAIL("wrong bytes in way %d", way);
+        }
+    }
+    free(before);
+    free(expected);
+}
+
 /* A test does this many times its usual number of random cases, if FOOTHILL_TEST_SCALE is set. */
 static inline int scaled(int cases)
 {

@@ -2,22 +2,6 @@
 #include "copy/box.h"
 #include "copy_model.h"
 
-static void check_copy(const fh_view *dst, const fh_view *src, const fenced *memory)
-{
-    char *before = duplicate(memory), *expected = expected_after(dst, src, memory);
-    for (int way = 0; select_way(way); way++) {
-        memcpy(memory->bytes, before, memory->size);
-        CHECK_OK(fh_copy(dst, src, &err));
-        if (!holds(memory, expected, dst, dst->dtype != src->dtype || dst->flags != src->flags)) {
-            print_view("dst", dst);
-            print_view("src", src);
-            FAIL("wrong bytes in way %d", way);
-        }
-    }
-    free(before);
-    free(expected);
-}
-
 static void check_random_copy(uint64_t *seed, int64_t bytes, bool overlapping)
 {
     const fh_cast cast = random_cast(seed);
@@ -111,29 +95,6 @@ static void runs_of_pixels_are_split_and_woven(void)
     }
 }
 
-/* Such a job writes the end of each thread's share through the cache. */
-static void a_widening_copy_streams_in_part(void)
-{
-    uint64_t seed = 8;
-    for (int64_t columns = 3001; columns < 3005; columns++) {
-        const int64_t shape[] = {150, columns}, strides[] = {columns % 2 * (columns + 5), 1};
-        fenced written = make_fenced(&seed, (size_t)(150 * columns * 4));
-        fenced read = make_fenced(&seed, (size_t)(149 * strides[0] + columns));
-        const fh_view dst = {written.bytes, FH_INT32, 2, shape, NULL, 0};
-        const fh_view src = {read.bytes, FH_INT8, 2, shape, strides, 0};
-        const fh_traffic traffic = {(int64_t)read.size, (int64_t)written.size};
-        char *expected = expected_after(&dst, &src, &written);
-        fh_set_streaming_threshold(600000);
-        CHECK(fh_should_stream(traffic) && fh_percent_to_cache(traffic) > 0);
-        CHECK_OK(fh_copy(&dst, &src, &err));
-        fh_set_streaming_threshold(0);
-        CHECK(holds(&written, expected, &dst, false));
-        free(expected);
-        free_fenced(&written);
-        free_fenced(&read);
-    }
-}
-
 /* These read whole vectors that span the gaps, and must stop at the last element. */
 static void every_short_step_gathers(void)
 {
@@ -213,7 +174,6 @@ int main(void)
 {
     RUN(every_small_matrix_transposes);
     RUN(runs_of_pixels_are_split_and_woven);
-    RUN(a_widening_copy_streams_in_part);
     RUN(every_short_step_gathers);
     RUN(small_copies_match_a_plain_loop);
     RUN(copies_of_many_tiles_and_threads_match_a_plain_loop);

@@ -3,7 +3,7 @@
 #include "copy_model.h"
 #include "format_model.h"
 
-static void check_copy(const fh_view *dst, const fh_view *src, const fenced *memory, bool repeats)
+static void check_once(const fh_view *dst, const fh_view *src, const fenced *memory, bool repeats)
 {
     char *expected = expected_after(dst, src, memory);
     if (repeats)
@@ -21,7 +21,7 @@ static void check_copy(const fh_view *dst, const fh_view *src, const fenced *mem
 static void check_in_new_memory(uint64_t *seed, test_view *dst, test_view *src, bool repeats)
 {
     fenced written = give_memory(seed, dst), read = give_memory(seed, src);
-    check_copy(&dst->view, &src->view, &written, repeats);
+    check_once(&dst->view, &src->view, &written, repeats);
     free_fenced(&written);
     free_fenced(&read);
 }
@@ -31,7 +31,7 @@ static void check_overlapping(uint64_t *seed, test_view *dst, test_view *src)
     fenced memory = make_fenced(seed, (size_t)(dst->span + src->span));
     dst->view.data = memory.bytes + dst->offset;
     src->view.data = memory.bytes + random_between(seed, 0, dst->span - 1) + src->offset;
-    check_copy(&dst->view, &src->view, &memory, false);
+    check_once(&dst->view, &src->view, &memory, false);
     free_fenced(&memory);
 }
 
@@ -79,9 +79,9 @@ static void a_request_that_differs_in_one_thing_gets_its_own_plan(void)
         {{dst.data, FH_INT32, 3, deeper, NULL, 0}, {src.data, FH_INT32, 3, deeper, strides, 0}},
     };
     for (size_t i = 0; i < sizeof others / sizeof others[0]; i++) {
-        check_copy(&dst, &src, &written, false);
+        check_once(&dst, &src, &written, false);
         CHECK(!fh_repeat(&(fh_request){&others[i][0], &others[i][1], {.verb = FH_COPYING}}));
-        check_copy(&others[i][0], &others[i][1], &written, false);
+        check_once(&others[i][0], &others[i][1], &written, false);
     }
     free_fenced(&written);
     free_fenced(&read);
@@ -197,7 +197,7 @@ static void a_running_plan_is_not_forgotten(void)
     fenced written = make_fenced(&seed, 300 * 300 * 4), read = make_fenced(&seed, written.size);
     const int64_t shape[] = {300, 300}, strides[] = {1, 300};
     fh_use_thread_pool(&pool);
-    check_copy(&(fh_view){written.bytes, FH_INT32, 2, shape, NULL, 0},
+    check_once(&(fh_view){written.bytes, FH_INT32, 2, shape, NULL, 0},
                &(fh_view){read.bytes, FH_INT32, 2, shape, strides, 0}, &written, false);
     fh_use_thread_pool(NULL);
     free_fenced(&written);

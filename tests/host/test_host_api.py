@@ -115,6 +115,14 @@ def test_repeated_calls_follow_their_operands():
         np.testing.assert_array_equal(square, expected)
 
 
+def test_a_large_batch_of_images_is_turned_and_widened():
+    images = np.random.default_rng(0).integers(0, 255, (50, 598, 153, 3), np.uint8)
+    turned = images.transpose(0, 2, 1, 3)
+    dst = np.empty(turned.shape, np.float32)
+    foothill.copy(dst, turned)
+    assert np.array_equal(dst, turned)
+
+
 def test_keywords_need_not_be_literals():
     out = np.ones((1, 1, 16, 16))
     assert foothill.pack(np.zeros((2, 2)), "NZ", **{"OUT".lower(): out}) is out
@@ -173,6 +181,7 @@ def read_only():
     ("dst", "error", "text"),
     [
         (read_only, ValueError, "dst is read-only"),
+        (lambda: np.broadcast_arrays(np.zeros(3), [[0] * 3])[0], ValueError, "dst is read-only"),
         (lambda: bytes(3), ValueError, "dst is read-only"),
         (lambda: OnlyDLPack(read_only()), ValueError, "dst is read-only"),
         (lambda: UnversionedDLPack(np.zeros(3)), ValueError, "dst is read-only"),

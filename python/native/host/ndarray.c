@@ -20,7 +20,7 @@ typedef struct {
     int flags;
 } array_fields;
 
-enum { WRITEABLE = 0x400, LATEST_MAJOR_VERSION = 2 };
+enum { WRITEABLE = 0x400, WARNS_ON_WRITE = INT_MIN, LATEST_MAJOR_VERSION = 2 };
 
 static struct {
     PyObject *module, *ndarray, *empty, *item_size;
@@ -182,7 +182,8 @@ static bool borrow_a_copy(operand *self, PyObject *array)
 
 bool ndarray_open(operand *self, PyObject *array)
 {
-    if (self->written && !(((const array_fields *)array)->flags & WRITEABLE))
+    const int access = ((const array_fields *)array)->flags & (WRITEABLE | WARNS_ON_WRITE);
+    if (self->written && access != WRITEABLE)
         return PyErr_Format(PyExc_ValueError, "%s is read-only", self->role);
     bool tidy = false;
     return borrow(self, array, &tidy) && (tidy || borrow_a_copy(self, array));
