@@ -5,8 +5,11 @@
 #include "copy/box.h"
 #include "core/cache.h"
 
-/* Reading and writing this many bytes takes about as long as handing them to another thread. */
-enum { FH_BYTES_PER_THREAD = 144 << 10 };
+/*
+ * Reading and writing this many bytes takes about as long as handing them to another thread: a bit
+ * longer if the two cores share a cache, and not as long if they do not.
+ */
+enum { FH_BYTES_PER_THREAD = 192 << 10 };
 
 typedef struct {
     fh_traffic traffic;
