@@ -6,6 +6,9 @@
 /* Below this many elements, setting up a vector loop costs more than it saves. */
 enum { FEW = 16 };
 
+/* From the first of these sizes, memcpy uses an instruction whose start only the second repays. */
+enum { SHORT_ROW = 2048, LONG_ROW = 65536 };
+
 INLINE void move_each(char *dst, int64_t dst_step, const char *src, int64_t src_step, int64_t count,
                       int64_t bytes, size_class kind)
 {
@@ -117,10 +120,25 @@ INLINE void move_each_line(char *dst, const char *src, fh_dim line, fh_dim lines
         move_each(dst, line.dst_stride, src, line.src_stride, line.size, bytes, kind);
 }
 
+/* For 2 * FH_LINE bytes or more. In the middle it stores whole cache lines. */
+INLINE void copy_row(char *dst, const char *src, int64_t bytes)
+{
+    enum { STEP = 2 * FH_LINE };
+    copy_piece(dst, src, FH_LINE);
+    for (int64_t at = fh_bytes_to_line(dst + 1) + 1; at < bytes - STEP; at += STEP)
+        copy_piece(dst + at, src + at, STEP);
+    copy_piece(dst + bytes - STEP, src + bytes - STEP, STEP);
+}
+
 INLINE void move_any(char *dst, const char *src, fh_dim line, fh_dim lines, int64_t bytes)
 {
     const bool long_and_dense = line.dst_stride == bytes && line.size >= FEW;
-    if (line.dst_stride == bytes && line.src_stride == bytes) {
+    const bool adjacent = line.dst_stride == bytes && line.src_stride == bytes;
+    if (adjacent && lines.size > 1 && line.size * bytes >= SHORT_ROW &&
+        line.size * bytes <= LONG_ROW) {
+        FOR_LINES(lines)
+            copy_row(dst, src, line.size * bytes);
+    } else if (adjacent) {
         FOR_LINES(lines)
             memcpy(dst, src, (size_t)(line.size * bytes));
     } else if (long_and_dense && bytes == 1) {

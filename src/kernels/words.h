@@ -36,6 +36,21 @@ INLINE void read_words(u32 *restrict words, const void *restrict in, int size, b
     }
 }
 
+INLINE void read_low_words(u32 *restrict words, const u64 *restrict in)
+{
+#if FH_VECTOR_BYTES == 32
+    UNROLL
+    for (int i = 0; i < BLOCK; i += 8) {
+        const __m256 low = _mm256_shuffle_ps(_mm256_loadu_ps((const void *)(in + i)),
+                                             _mm256_loadu_ps((const void *)(in + i + 4)), 0x88);
+        _mm256_storeu_si256((void *)(words + i), _mm256_permute4x64_epi64((__m256i)low, 0xd8));
+    }
+#else
+    for (int i = 0; i < BLOCK; i++)
+        words[i] = (u32)in[i];
+#endif
+}
+
 /* The words must fit in size bytes, unsigned. */
 INLINE void write_words(void *restrict out, const u32 *restrict words, int size)
 {
