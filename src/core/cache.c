@@ -61,7 +61,7 @@ int fh_percent_to_cache(fh_traffic traffic)
 {
     if (traffic.read > traffic.written / 2)
         return 0;
-    return (int)fh_min(70, fh_streaming_threshold * 140 / (traffic.read + traffic.written + 1));
+    return (int)fh_min(70, fh_streaming_threshold * 140 / (3 * traffic.read + traffic.written + 1));
 }
 
 void fh_set_streaming_threshold(int64_t bytes)
