@@ -9,7 +9,8 @@ static bool intern_names(signature *of)
 {
     int count = 0;
     for (; of->names[count]; count++) {
-        if (!(of->keywords[count] = PyUnicode_InternFromString(of->names[count])))
+        of->keywords[count] = PyUnicode_InternFromString(of->names[count]);
+        if (!of->keywords[count])
             return false;
     }
     of->count = count;

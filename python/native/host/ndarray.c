@@ -107,9 +107,11 @@ static PyObject *describe_type(const operand *self)
 static bool look_up_type(const operand *self, item_type *found)
 {
     PyObject *bytes = Py_XNewRef(PyDict_GetItemWithError(numpy.known_types, self->dtype));
-    if (!bytes && !PyErr_Occurred() && (bytes = describe_type(self)) &&
-        PyDict_SetItem(numpy.known_types, self->dtype, bytes) < 0)
-        Py_CLEAR(bytes);
+    if (!bytes && !PyErr_Occurred()) {
+        bytes = describe_type(self);
+        if (bytes && PyDict_SetItem(numpy.known_types, self->dtype, bytes) < 0)
+            Py_CLEAR(bytes);
+    }
     if (!bytes)
         return false;
     memcpy(found, PyBytes_AS_STRING(bytes), sizeof *found);
