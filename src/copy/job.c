@@ -9,8 +9,7 @@ typedef struct {
     const int64_t *starts;
     size_t count;
     fh_part_fn *copy_part;
-    bool streaming, frugal;
-    int percent_cached;
+    fh_share manner; /* what all its shares have in common */
     atomic_bool lacked_scratch;
 } job;
 
@@ -55,13 +54,14 @@ static void copy_bytes(int64_t begin, int64_t end, void *context)
     job *j = context;
     for (size_t i = copy_that_holds(j, begin); i < j->count && j->starts[i] < end; i++) {
         const int64_t start = j->starts[i], whole = j->starts[i + 1] - start;
-        const fh_share share = {
-            fh_max(begin - start, 0), fh_min(end - start, whole), whole, j->streaming, j->frugal,
-            j->percent_cached};
+        fh_share share = j->manner;
+        share.begin = fh_max(begin - start, 0);
+        share.end = fh_min(end - start, whole);
+        share.whole = whole;
         if (whole > 0 && !j->copy_part(j->copies, i, &share))
             j->lacked_scratch = true;
     }
-    if (j->streaming)
+    if (j->manner.streaming)
         fh_stream_fence();
 }
 
@@ -70,18 +70,13 @@ void fh_run_copies(const void *copies, const int64_t *starts, size_t count, fh_t
 {
     const int64_t total = starts[count];
     const bool streaming = fh_should_stream(traffic);
-    job j = {copies,
-             starts,
-             count,
-             copy_part,
-             streaming,
-             false,
-             streaming ? fh_percent_to_cache(traffic) : 0,
-             false};
+    const fh_share manner = {.streaming = streaming,
+                             .percent_cached = streaming ? fh_percent_to_cache(traffic) : 0};
+    job j = {copies, starts, count, copy_part, manner, false};
     fh_parallel_for(total, FH_BYTES_PER_THREAD, copy_bytes, &j);
     if (j.lacked_scratch) {
         /* No copy writes what any reads, so doing them all again does no harm. */
-        j.frugal = true;
+        j.manner.frugal = true;
         copy_bytes(0, total, &j);
     }
 }

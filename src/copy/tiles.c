@@ -135,11 +135,17 @@ static void stream_rows(workshop *w, const tile *at, const passage *p)
     }
 }
 
+/* Of src. With no padding, that is all the rows of all the layers. */
+static int64_t rows_before_padding(const fh_tiling *t, const tile *at)
+{
+    return t->padding ? at->width - t->padding : at->width * at->layers;
+}
+
 static fh_rows stage(const workshop *w, const tile *at, const fh_rows *src, int64_t height)
 {
     const fh_tiling *t = w->tiling;
     /* The rows of zeros after each layer stay as they are. */
-    const int64_t count = t->padding ? at->width - t->padding : at->width * at->layers;
+    const int64_t count = rows_before_padding(t, at);
     const int64_t first = first_stretch(&t->across, at->src.row, count);
     for (int64_t row = 0; row < at->width * at->layers; row += count + t->padding)
         move_rows(w, &(passage){w->stage.base, src->base, w->stage.offsets + row,
@@ -194,7 +200,7 @@ static void copy_tile(workshop *w, const tile *at)
 static void aim_lookahead(workshop *w, const tile *at, const tile *next)
 {
     const fh_tiling *t = w->tiling;
-    const int64_t count = t->padding ? next->width - t->padding : next->width * next->layers;
+    const int64_t count = rows_before_padding(t, next);
     const int64_t rows = first_stretch(&t->across, next->src.row, count) == count ? 1 : count;
     const int64_t row_bytes = next->height * t->down.step * (rows == 1 ? count : 1);
     const int64_t streamed = t->streams && t->drains ? t->across.step : 0;

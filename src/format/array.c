@@ -89,16 +89,14 @@ static bool is_storage(const fh_view *packed, const fh_layout *layout)
     return !layout->storage_bytes || (fh_view_is_contiguous(packed) && !packed->flags);
 }
 
-fh_status fh_pack_array(const fh_view *packed, const fh_layout *layout, const fh_view *src,
-                        fh_error *err)
+/* These two take an array that has been found to fit. request may be NULL. */
+static fh_status pack_into(const fh_view *packed, const fh_layout *layout,
+                           const fh_geometry *geometry, const fh_view *src,
+                           const fh_request *request, fh_error *err)
 {
-    fh_geometry geometry;
-    FH_TRY(check_fit(packed, layout, &geometry, err));
-    if (!src)
-        return FH_FAIL(err, FH_ERR_ARGUMENT, "src is NULL");
     if (is_storage(packed, layout))
-        return fh_pack_measured(packed->data, layout, &geometry, packed->dtype,
-                                &(fh_tensor){.view = *src}, NULL, err);
+        return fh_pack_measured(packed->data, layout, geometry, packed->dtype,
+                                &(fh_tensor){.view = *src}, request, err);
     fh_tensor staged;
     FH_TRY(fh_tensor_allocate_like(packed, &staged, err));
     staged.view.flags = 0;
@@ -109,13 +107,12 @@ fh_status fh_pack_array(const fh_view *packed, const fh_layout *layout, const fh
     return status;
 }
 
-fh_status fh_unpack_array(const fh_view *dst, const fh_view *packed, const fh_layout *layout,
-                          fh_error *err)
+static fh_status unpack_from(const fh_view *packed, const fh_layout *layout,
+                             const fh_geometry *geometry, const fh_view *dst,
+                             const fh_request *request, fh_error *err)
 {
-    fh_geometry geometry;
-    FH_TRY(check_fit(packed, layout, &geometry, err));
     if (is_storage(packed, layout))
-        return fh_unpack_measured(dst, packed->data, layout, &geometry, packed->dtype, NULL, err);
+        return fh_unpack_measured(dst, packed->data, layout, geometry, packed->dtype, request, err);
     fh_tensor staged;
     FH_TRY(fh_tensor_allocate_like(packed, &staged, err));
     staged.view.flags = 0;
@@ -124,6 +121,24 @@ fh_status fh_unpack_array(const fh_view *dst, const fh_view *packed, const fh_la
         status = fh_unpack(dst, staged.view.data, layout, packed->dtype, err);
     free(staged.view.data);
     return status;
+}
+
+fh_status fh_pack_array(const fh_view *packed, const fh_layout *layout, const fh_view *src,
+                        fh_error *err)
+{
+    fh_geometry geometry;
+    FH_TRY(check_fit(packed, layout, &geometry, err));
+    if (!src)
+        return FH_FAIL(err, FH_ERR_ARGUMENT, "src is NULL");
+    return pack_into(packed, layout, &geometry, src, NULL, err);
+}
+
+fh_status fh_unpack_array(const fh_view *dst, const fh_view *packed, const fh_layout *layout,
+                          fh_error *err)
+{
+    fh_geometry geometry;
+    FH_TRY(check_fit(packed, layout, &geometry, err));
+    return unpack_from(packed, layout, &geometry, dst, NULL, err);
 }
 
 static fh_status check_and_move(const fh_request *request, fh_error *err)
@@ -137,13 +152,7 @@ static fh_status check_and_move(const fh_request *request, fh_error *err)
     fh_geometry geometry;
     FH_TRY(measure_array(&layout, &geometry, request->terms.format, packed, plain->rank,
                          plain->shape, request->terms.c0, err));
-    if (!is_storage(packed, &layout))
-        return packs ? fh_pack_array(packed, &layout, plain, err)
-                     : fh_unpack_array(plain, packed, &layout, err);
-    return packs ? fh_pack_measured(packed->data, &layout, &geometry, packed->dtype,
-                                    &(fh_tensor){.view = *plain}, request, err)
-                 : fh_unpack_measured(plain, packed->data, &layout, &geometry, packed->dtype,
-                                      request, err);
+    return (packs ? pack_into : unpack_from)(packed, &layout, &geometry, plain, request, err);
 }
 
 fh_status fh_pack_as(const fh_view *packed, fh_format format, int32_t c0, const fh_view *src,
